@@ -1,0 +1,28 @@
+# Compiler settings, and the object libraries that libgsearch is made of.
+option(GSEARCH_WERROR "Treat warnings as errors" OFF)
+
+add_library(gs_warnings INTERFACE)
+target_compile_options(gs_warnings INTERFACE
+  "$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wshadow;-Wconversion;-Wvla>"
+  "$<$<AND:$<COMPILE_LANGUAGE:C,CXX>,$<BOOL:${GSEARCH_WERROR}>>:-Werror>")
+
+# Gives one of our own targets the project's language level, warnings and include paths.
+function(gs_configure target)
+  target_include_directories(${target} PRIVATE
+    ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR})
+  target_compile_definitions(${target} PRIVATE _GNU_SOURCE)
+  # A multiply-add fused by the compiler rounds differently and breaks bit-identical results.
+  target_compile_options(${target} PRIVATE
+    "$<$<COMPILE_LANGUAGE:C,CXX>:-ffp-contract=off;-fno-math-errno>")
+  target_link_libraries(${target} PRIVATE $<BUILD_INTERFACE:gs_warnings> Threads::Threads)
+  set_target_properties(${target} PROPERTIES
+    C_STANDARD 11 C_STANDARD_REQUIRED ON C_EXTENSIONS OFF C_VISIBILITY_PRESET hidden
+    CXX_STANDARD 17 CXX_VISIBILITY_PRESET hidden POSITION_INDEPENDENT_CODE ON)
+endfunction()
+
+# Declares an object library that goes into both the shared and the static libgsearch.
+function(gs_add_part name)
+  add_library(${name} OBJECT ${ARGN})
+  gs_configure(${name})
+  set_property(GLOBAL APPEND PROPERTY GS_OBJECTS $<TARGET_OBJECTS:${name}>)
+endfunction()

@@ -1,0 +1,13 @@
+/* The whole public interface of libgsearch. */
+#ifndef GSEARCH_GSEARCH_H
+#define GSEARCH_GSEARCH_H
+
+#include <gsearch/device.h>
+#include <gsearch/index.h>
+#include <gsearch/index_file.h>
+#include <gsearch/kmeans.h>
+#include <gsearch/search.h>
+#include <gsearch/status.h>
+#include <gsearch/view.h>
+
+#endif

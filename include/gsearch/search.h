@@ -1,0 +1,70 @@
+/* Searching an index. The rules at the top of index.h apply. */
+#ifndef GSEARCH_SEARCH_H
+#define GSEARCH_SEARCH_H
+
+#include <gsearch/index.h>
+
+GS_BEGIN_DECLS
+
+/* An unchanging set of ids, for use as a filter in many searches, by many threads at once. It
+ * remembers which rows it matched, so it is cheaper than a list of ids from the second use on. */
+typedef struct gs_id_set gs_id_set;
+
+GS_API GS_NODISCARD gs_status gs_id_set_create(gs_view ids, gs_id_set **out, gs_error *err);
+/* Id i is in the set when bit i % 8 of byte i / 8 is set. bits is u8 [n], and is copied. */
+GS_API GS_NODISCARD gs_status gs_id_set_create_from_bitmap(gs_view bits, gs_id_set **out,
+                                                           gs_error *err);
+GS_API void gs_id_set_free(gs_id_set *set);
+
+/* What a search did. The figures depend on the device and the batch; the results never do. */
+typedef struct gs_search_stats {
+    size_t struct_size;
+    int64_t lists_probed;  /* summed over the queries, as are the rest */
+    int64_t rows_screened; /* rows given a cheap bound */
+    int64_t rows_scored;   /* rows given the reference distance */
+    int64_t fallbacks;     /* queries that left the fast screen because too many rows survived */
+} gs_search_stats;
+#define GS_SEARCH_STATS_INIT GS_OPTIONS_INIT(gs_search_stats)
+
+typedef struct gs_search_options {
+    size_t struct_size;
+    int64_t nprobe;     /* IVF only: lists to probe; more are probed until k rows are found */
+    double recall;      /* in (0, 1]; 0: 0.95, unless nprobe is given. Flat meets any recall */
+    bool strict_nprobe; /* probe no more than nprobe lists, even for fewer than k hits */
+    int threads;        /* 0: the index's own setting */
+    /* A hit is in every allow filter that is given, and in no deny filter. */
+    gs_view allow, deny;
+    const gs_id_set *allow_set, *deny_set;
+    int64_t max_results; /* range search only: more hits in all is GS_ERR_LIMIT; 0: 10,000,000 */
+    void *stream;        /* a cudaStream_t that orders this call's device work */
+    gs_progress progress;
+    gs_search_stats *stats;
+} gs_search_options;
+#define GS_SEARCH_OPTIONS_INIT GS_OPTIONS_INIT(gs_search_options)
+
+/* Finds the k best rows for each query, best first.
+ *
+ * queries is [n, dim], distances is f32 [n, k] and ids is i64 [n, k]. Ties go to the smaller id.
+ * Unfilled slots get id -1 and the metric's worst value, an infinity. Results are bit-identical
+ * for any batch size, thread count, CPU tier and device.
+ * Errors: GS_ERR_INVALID for a bad view, value or option. The outputs are then unspecified. */
+GS_API GS_NODISCARD gs_status gs_index_search(const gs_index *index, gs_view queries,
+                                              const gs_search_options *options, gs_view distances,
+                                              gs_view ids, gs_error *err);
+
+/* Host arrays. Query i's hits are entries offsets[i] up to offsets[i + 1], best first. */
+typedef struct gs_range_result {
+    int64_t queries;
+    int64_t *offsets;
+    float *distances;
+    int64_t *ids;
+} gs_range_result;
+
+/* Finds every row whose value is at least as good as radius. Release the result after success. */
+GS_API GS_NODISCARD gs_status gs_index_range_search(const gs_index *index, gs_view queries,
+                                                    float radius, const gs_search_options *options,
+                                                    gs_range_result *out, gs_error *err);
+GS_API void gs_range_result_release(gs_range_result *result);
+
+GS_END_DECLS
+#endif

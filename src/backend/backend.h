@@ -1,0 +1,165 @@
+/* The back-end interface: what the core asks of a device.
+ *
+ * A back end stores rows and scans them. Lists, ids, filters and files stay in the core. Unless a
+ * comment says otherwise, pointers are to host memory, views are on the back end's device, the
+ * core has checked the arguments, and the work is complete on return. Many threads may call at
+ * once. */
+#ifndef GS_BACKEND_BACKEND_H
+#define GS_BACKEND_BACKEND_H
+
+#include <gsearch/device.h>
+#include <gsearch/search.h>
+
+GS_BEGIN_DECLS
+
+/* Raise it with any change to this file, so that a module from another build is refused. */
+#define GS_BACKEND_ABI 1
+
+/* Extents hold a multiple of this many rows. */
+#define GS_PANEL_ROWS 16
+
+typedef struct gs_backend gs_backend;
+
+/* An open device. A back end puts it first in its own state. */
+typedef struct gs_context {
+    const gs_backend *backend;
+    gs_device device;
+} gs_context;
+
+/* Where one call runs and what it may use. */
+typedef struct gs_call {
+    gs_context *context;
+    int threads;          /* at least 1 */
+    size_t scratch_bytes; /* 0: the back end's default. One query's needs may exceed it. */
+    void *stream;
+} gs_call;
+
+typedef struct gs_row_format {
+    int64_t dim;
+    gs_metric metric;
+    gs_dtype storage;
+} gs_row_format;
+
+/* How rows become the screen's codes. It never changes once fitted. It decides speed alone: any
+ * codec gives exact results for any rows. A back end puts it first in its own struct. */
+typedef struct gs_codec {
+    gs_row_format format;
+    size_t bytes; /* memory held */
+} gs_codec;
+
+/* What a codec is fitted to. */
+typedef struct gs_codec_plan {
+    gs_row_format format;
+    gs_view sample;  /* host, dense f32 [n, dim]: admitted rows drawn evenly; n may be 0 */
+    int64_t rows;    /* rows in the index */
+    int64_t scanned; /* rows that a typical query will scan */
+} gs_codec_plan;
+
+/* The size of sample that serves an index of this many rows. */
+static inline int64_t gs_codec_sample_rows(int64_t rows) {
+    int64_t share = rows / 8 < 256 ? 256 : rows / 8 > 4096 ? 4096 : rows / 8;
+    return share < rows ? share : rows;
+}
+
+/* Room for a fixed number of rows with their ids and codes. Each slot is written once. A back end
+ * puts it first in its own struct. The codec outlives it. */
+typedef struct gs_extent {
+    const gs_codec *codec;
+    int64_t capacity;
+    int64_t *ids;  /* host, [capacity] */
+    gs_view rows;  /* [capacity, dim] in the storage dtype; zeroed if the codes are the rows */
+    gs_view codes; /* the back end's own layout; on the CPU [panels, dim groups, lanes] */
+    size_t bytes;  /* memory held */
+} gs_extent;
+
+typedef struct gs_slot {
+    gs_extent *extent;
+    int64_t row;
+} gs_slot;
+
+/* The first rows of an extent, less those that are removed or filtered out. */
+typedef struct gs_segment {
+    gs_extent *extent;
+    int64_t rows;
+    const uint64_t *skip; /* bit r % 64 of word r / 64 hides row r; NULL hides none */
+} gs_segment;
+
+typedef struct gs_segment_list {
+    const gs_segment *segments;
+    int64_t count;
+} gs_segment_list;
+
+/* Which rows each query meets. */
+typedef struct gs_scan_job {
+    const gs_codec *codec; /* of every extent in the job */
+    gs_view queries;       /* dense f32 [n, dim], admitted, n >= 1 */
+    const gs_segment_list *lists;
+    int64_t list_count;
+    /* Query i scans lists probes[probe_offsets[i]] up to probes[probe_offsets[i + 1]], which are
+     * distinct and most promising first. With NULL here every query scans every list. A back end
+     * reads only the lists that are probed. */
+    const int64_t *probe_offsets;
+    const int64_t *probes;
+    gs_search_stats *stats; /* added to; may be NULL */
+} gs_scan_job;
+
+typedef enum gs_row_fault_kind {
+    GS_ROW_SOUND = 0,
+    GS_ROW_BAD_VALUE, /* not finite, or past gs_storage_limit */
+    GS_ROW_ZERO       /* under cosine, a squared norm below GS_MIN_COSINE_NORM2 once stored */
+} gs_row_fault_kind;
+
+/* The first fault in row order, then column order. */
+typedef struct gs_row_fault {
+    gs_row_fault_kind kind;
+    int64_t row, column;
+} gs_row_fault;
+
+struct gs_backend {
+    uint32_t abi_version; /* first, so that the loader can refuse a module from another build */
+    gs_status (*open)(int ordinal, gs_context **out, gs_error *err);
+    void (*close)(gs_context *context);
+    void (*describe)(gs_context *context, gs_device_description *out);
+
+    /* Memory aligned to 64 bytes or more. release accepts NULL. */
+    gs_status (*alloc)(gs_context *context, size_t bytes, void **out, gs_error *err);
+    void (*release)(gs_context *context, void *memory);
+    /* Equal sizes, any strides, converting the dtype. Either side may be on the host. */
+    gs_status (*copy)(const gs_call *call, gs_view src, gs_view dst, gs_error *err);
+
+    /* Looks for a fault in rows, dense f32 [n, dim]. If there is none and the storage is not f32,
+     * rounds them in place to the values that it holds (see backend/storage.h). Admitting a row
+     * again changes nothing, so the core moves rows about as f32. Queries are admitted as f32. */
+    gs_status (*admit)(const gs_call *call, gs_row_format format, gs_view rows, gs_row_fault *fault,
+                       gs_error *err);
+
+    gs_status (*codec_fit)(const gs_call *call, const gs_codec_plan *plan, gs_codec **out,
+                           gs_error *err);
+    void (*codec_free)(gs_context *context, gs_codec *codec);
+
+    /* Makes count extents, or none. Each capacity is a positive multiple of GS_PANEL_ROWS. Asking
+     * for many at once lets them share large pages. They are freed one by one. */
+    gs_status (*extents_create)(const gs_call *call, const gs_codec *codec,
+                                const int64_t *capacities, int64_t count, gs_extent **out,
+                                gs_error *err);
+    void (*extent_free)(gs_context *context, gs_extent *extent);
+    /* Stores and encodes admitted rows, dense f32 [n, dim], in slots[n] of one codec. Scans of
+     * earlier rows of the same extents may be running. A slot that no scan has yet been given may
+     * be written again, which is how a failed change is undone. */
+    gs_status (*write)(const gs_call *call, gs_view rows, const int64_t *ids, const gs_slot *slots,
+                       gs_error *err);
+    /* Reads slots[n] of one codec into rows, dense f32 [n, dim]. */
+    gs_status (*read)(const gs_call *call, const gs_slot *slots, gs_view rows, gs_error *err);
+
+    /* The exact best k of each query by (reference distance, id), padded as gs_index_search pads.
+     * distances is f32 and ids is i64, both dense [n, k], on the host or on this device. */
+    gs_status (*scan)(const gs_call *call, const gs_scan_job *job, gs_view distances, gs_view ids,
+                      gs_error *err);
+    /* Every row at least as good as radius, in the same order, in arrays from gs_alloc. Past
+     * max_results hits in all it stops early with GS_ERR_LIMIT. */
+    gs_status (*scan_range)(const gs_call *call, const gs_scan_job *job, float radius,
+                            int64_t max_results, gs_range_result *out, gs_error *err);
+};
+
+GS_END_DECLS
+#endif

@@ -1,0 +1,67 @@
+/* The values that each storage type holds. Every back end and the index file share these rules. */
+#ifndef GS_BACKEND_STORAGE_H
+#define GS_BACKEND_STORAGE_H
+
+#include "base/half.h"
+#include <gsearch/index.h>
+#include <math.h>
+
+/* Under cosine, a row whose reference dot(x, x) is below this counts as zero: underflow would
+ * leave its direction to chance. */
+#define GS_MIN_COSINE_NORM2 1e-30f
+
+/* The largest magnitude that may be given. */
+GS_HOST_DEVICE static inline float gs_storage_limit(gs_dtype storage) {
+    return storage == GS_F16 ? 65504.0f : GS_MAX_VALUE;
+}
+
+/* Rounds to nearest, but never past GS_MAX_VALUE, since a stored row must be admitted again. */
+GS_HOST_DEVICE static inline uint16_t gs_storage_bf16(float value) {
+    uint16_t bits = gs_bf16_from_float(value);
+    return fabsf(gs_bf16_to_float(bits)) > GS_MAX_VALUE ? (uint16_t)(bits - 1) : bits;
+}
+
+/* An i8 row holds the values (code + offset) * scale, with codes from -128 to 127. */
+typedef struct gs_i8_form {
+    float scale;
+    float offset; /* 128 for a row of unsigned bytes, else 0 */
+} gs_i8_form;
+
+/* The form for a row with this range. whole says that every value is an integer.
+ *
+ * Rows of signed or unsigned bytes are kept without loss. Any other scale is cut to 16 significant
+ * bits, so code * scale is exact in fp32 and a decoded row encodes to the same values. */
+GS_HOST_DEVICE static inline gs_i8_form gs_i8_form_of(float lowest, float highest, bool whole) {
+    gs_i8_form form = {1, 0};
+    if (whole && lowest >= -128 && highest <= 127) return form;
+    if (whole && lowest >= 0 && highest <= 255) {
+        form.offset = 128;
+        return form;
+    }
+    float peak = -lowest > highest ? -lowest : highest;
+    if (peak < 0x1p-100f) return form; /* the scale would underflow: such a row stores zeros */
+    form.scale = gs_float_from_bits(gs_float_bits(peak / 127) & 0xffffff00u);
+    if (form.scale * 127 < 0x1p-100f) form.scale = 1;
+    return form;
+}
+
+GS_HOST_DEVICE static inline int8_t gs_i8_encode(gs_i8_form form, float value) {
+    return (int8_t)(rintf(value / form.scale) - form.offset);
+}
+
+GS_HOST_DEVICE static inline float gs_i8_decode(gs_i8_form form, int8_t code) {
+    return ((float)code + form.offset) * form.scale;
+}
+
+GS_HOST_DEVICE static inline gs_i8_form gs_i8_form_of_row(const float *row, int64_t dim) {
+    float lowest = row[0], highest = row[0];
+    bool whole = true;
+    for (int64_t i = 0; i < dim; i++) {
+        lowest = row[i] < lowest ? row[i] : lowest;
+        highest = row[i] > highest ? row[i] : highest;
+        whole = whole && row[i] == rintf(row[i]);
+    }
+    return gs_i8_form_of(lowest, highest, whole);
+}
+
+#endif

@@ -1,0 +1,22 @@
+/* Writing an error for the caller. */
+#ifndef GS_BASE_ERROR_H
+#define GS_BASE_ERROR_H
+
+#include <gsearch/status.h>
+#include <inttypes.h>
+
+GS_BEGIN_DECLS
+
+void gs_error_set(gs_error *err, gs_status status, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Fills err, which may be NULL, and yields status. A macro, so that analysers see the result. */
+#define gs_fail(err, status, ...) (gs_error_set(err, status, __VA_ARGS__), (status))
+#define gs_fail_nomem(err, what) gs_fail(err, GS_ERR_NOMEM, "out of memory for %s", what)
+
+/* Appends the system's words for code, an errno, and picks GS_ERR_NO_SPACE, NOMEM or IO. */
+gs_status gs_fail_errno(gs_error *err, int code, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+GS_END_DECLS
+#endif
