@@ -1,0 +1,1 @@
+"""The parts behind make_sets.py and compare.py."""
