@@ -5,15 +5,35 @@ if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 
-find_package(Threads REQUIRED)
+include(CMakeDependentOption)
+include(GNUInstallDirs)
+
+option(GSEARCH_CUDA "Build the CUDA module when nvcc is found" ON)
+cmake_dependent_option(GSEARCH_TESTS "Build the tests" ON "PROJECT_IS_TOP_LEVEL;NOT SKBUILD" OFF)
+
+# The build tree has the shape of the installed one, so that a module is found the same way in both.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+include(cmake/dependencies.cmake)
 include(cmake/parts.cmake)
+include(cmake/openblas.cmake)
+include(cmake/libraries.cmake)
+include(cmake/install.cmake)
 
-add_subdirectory(src/base)
-
-get_property(objects GLOBAL PROPERTY GS_OBJECTS)
-add_library(gsearch SHARED ${objects})
-add_library(gsearch_static STATIC ${objects})
-foreach(library gsearch gsearch_static)
-  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-  target_link_libraries(${library} PRIVATE Threads::Threads m ${CMAKE_DL_LIBS})
+foreach(folder src/base src/view src/expr src/backend cpu gpu src/tensor src/index src/io bench
+               src/server src/cli examples)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
 endforeach()
+
+if(SKBUILD)
+  add_subdirectory(python)
+endif()
+
+if(GSEARCH_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

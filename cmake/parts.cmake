@@ -1,5 +1,7 @@
 # Compiler settings, and the object libraries that libgsearch is made of.
 option(GSEARCH_WERROR "Treat warnings as errors" OFF)
+option(GSEARCH_FUZZ "Build the libFuzzer targets; needs Clang" OFF)
+set(GSEARCH_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
 
 add_library(gs_warnings INTERFACE)
 target_compile_options(gs_warnings INTERFACE
@@ -18,11 +20,20 @@ function(gs_configure target)
   set_target_properties(${target} PROPERTIES
     C_STANDARD 11 C_STANDARD_REQUIRED ON C_EXTENSIONS OFF C_VISIBILITY_PRESET hidden
     CXX_STANDARD 17 CXX_VISIBILITY_PRESET hidden POSITION_INDEPENDENT_CODE ON)
+  if(GSEARCH_SANITIZE)
+    set(flags -fsanitize=${GSEARCH_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:C,CXX>:${flags}>")
+    target_link_options(${target} PRIVATE -fsanitize=${GSEARCH_SANITIZE})
+  endif()
+  if(GSEARCH_FUZZ)
+    target_compile_options(${target} PRIVATE -fsanitize=fuzzer-no-link)
+  endif()
 endfunction()
 
 # Declares an object library that goes into both the shared and the static libgsearch.
 function(gs_add_part name)
   add_library(${name} OBJECT ${ARGN})
   gs_configure(${name})
-  set_property(GLOBAL APPEND PROPERTY GS_OBJECTS $<TARGET_OBJECTS:${name}>)
+  target_sources(gsearch PRIVATE $<TARGET_OBJECTS:${name}>)
+  target_sources(gsearch_static PRIVATE $<TARGET_OBJECTS:${name}>)
 endfunction()
