@@ -20,6 +20,7 @@ GS_BEGIN_DECLS
 /* The largest magnitude of a coordinate. Below it no distance overflows fp32. */
 #define GS_MAX_VALUE 1e15f
 #define GS_MAX_THREADS 1024
+#define GS_MAX_LISTS 16777216
 
 typedef struct gs_index gs_index;
 

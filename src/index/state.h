@@ -1,0 +1,70 @@
+/* The whole state of an index.
+ *
+ * To save one, hold its writer lock with gs_index_hold and read the fields; searches go on. To
+ * restore one, call gs_index_create with the saved settings, fill history, labels, the calibration
+ * queries and the mapping, and give it a layout with gs_index_adopt. gs_index_free is safe at every
+ * step. */
+#ifndef GS_INDEX_STATE_H
+#define GS_INDEX_STATE_H
+
+#include "index/labels.h"
+#include "index/layout.h"
+#include "index/lock.h"
+
+/* What the calls so far have left behind, besides the rows. With the seed it decides every later
+ * step of upkeep, so a file must keep all of it. Every field is an int64_t from 0 to
+ * GS_HISTORY_LIMIT, but for largest_id, which is -1 or any id. */
+typedef struct gs_history {
+    int64_t changes;
+    int64_t largest_id;
+    int64_t pinned;       /* 1: the caller chose the centroids, so upkeep leaves them alone */
+    int64_t trained_rows; /* rows held at the last training */
+    /* Rows still to be added before the next training, and before the next fit of the codec. */
+    int64_t until_training, until_fit;
+    int64_t until_calibration; /* rows still to be added, removed or moved to a new list */
+} gs_history;
+#define GS_HISTORY_LIMIT (INT64_C(1) << 60)
+
+typedef struct gs_id_map gs_id_map;
+typedef struct gs_filter gs_filter;
+
+struct gs_index {
+    /* These never change. */
+    gs_row_format format;
+    gs_kind kind;
+    uint64_t seed;
+    gs_call call; /* the device, threads and scratch cap; no stream */
+    /* With release set the index is read-only, and calls it after freeing its layout. */
+    struct {
+        void (*release)(void *user);
+        void *user;
+    } mapping;
+
+    /* These change only under the writer lock and the exclusive lock together. */
+    gs_lock lock;
+    gs_layout *layout;
+    int64_t fixed_lists; /* the caller's number of lists, or 0 */
+    gs_history history;
+    gs_labels labels;
+    float *calibration_queries; /* from gs_alloc: admitted, [calibration_query_count, dim] */
+    int64_t calibration_query_count;
+
+    /* Built on demand under the cache lock. Storing the pointer publishes what it points to. */
+    gs_id_map *_Atomic id_map;
+    gs_filter *_Atomic filters;
+};
+
+/* Keeps changes, but not searches, out until gs_index_let_go. */
+void gs_index_hold(const gs_index *index);
+void gs_index_let_go(const gs_index *index);
+
+/* Gives a new index, which no other thread can see, its layout, even when it fails. Its calibration
+ * is redone if asked. Unless the index is mapped, the ids are checked: GS_ERR_FORMAT for one that
+ * is negative, repeated or above history.largest_id. */
+GS_NODISCARD gs_status gs_index_adopt(gs_index *index, gs_layout *layout, bool recalibrate,
+                                      gs_error *err);
+
+/* The plan that upkeep would fit a codec to, for these many rows and lists. */
+gs_codec_plan gs_codec_plan_for(gs_row_format format, gs_view sample, int64_t rows, int64_t lists);
+
+#endif
