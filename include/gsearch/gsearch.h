@@ -5,6 +5,8 @@
 #include <gsearch/device.h>
 #include <gsearch/index.h>
 #include <gsearch/index_file.h>
+#include <gsearch/io.h>
+#include <gsearch/io_faiss.h>
 #include <gsearch/kmeans.h>
 #include <gsearch/search.h>
 #include <gsearch/status.h>

@@ -1,0 +1,236 @@
+/* Parsing a command's arguments, and printing its help. */
+#include "cli/command.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* getopt_long returns this plus an option's place in the table, clear of every letter. */
+#define FIRST_LONG_CODE 256
+
+static const gs_option index_options[] = {
+    {.name = "kind", .value = "KIND", .help = "flat (default) or ivf"},
+    {.name = "metric", .value = "METRIC", .help = "l2 (default), ip or cosine"},
+    {.name = "storage", .value = "TYPE", .help = "f32 (default), f16, bf16 or i8"},
+    {.name = "lists", .value = "N", .help = "IVF lists (default: chosen from the size)"},
+    {.name = "seed", .value = "N", .help = "seed for training (default 0)"},
+    {0}};
+
+static const gs_option run_options[] = {
+    {.name = "device", .value = "DEVICE", .help = "auto (default), cpu, cuda or cuda:N"},
+    {.name = "threads", .value = "N", .help = "the most threads to use (default: every core)"},
+    {0}};
+
+static const gs_option input_options[] = {
+    {.name = "format", .value = "NAME", .help = "the format, such as fvecs, npy, csv or jsonl"},
+    {.name = "max-rows", .value = "N", .help = "read only the first N rows"},
+    {.name = "renumber", .help = "ignore the file's ids"},
+    {.name = "dataset", .value = "NAME", .help = "the HDF5 dataset"},
+    {.name = "delimiter", .value = "CHAR", .help = "a character, or comma, semicolon, tab, space"},
+    {.name = "decimal", .value = "MARK", .help = "point or comma"},
+    {.name = "header", .value = "yes|no", .help = "whether the first row is a header"},
+    {.name = "skip-rows", .value = "N", .help = "lines to skip at the top"},
+    {.name = "id-column", .value = "COL", .help = "first, last, none, a name, or a number from 1"},
+    {.name = "label-column", .value = "COL", .help = "the column or JSON key that holds labels"},
+    {.name = "vector-column", .value = "COL", .help = "the column or JSON key that holds vectors"},
+    {.name = "dim", .value = "N", .help = "the number of coordinates in a row"},
+    {0}};
+
+static const gs_option query_options[] = {{.name = "query-format", .value = "NAME"},
+                                          {.name = "query-max-rows", .value = "N"},
+                                          {.name = "query-dataset", .value = "NAME"},
+                                          {.name = "query-delimiter", .value = "CHAR"},
+                                          {.name = "query-decimal", .value = "MARK"},
+                                          {.name = "query-header", .value = "yes|no"},
+                                          {.name = "query-skip-rows", .value = "N"},
+                                          {.name = "query-id-column", .value = "COL"},
+                                          {.name = "query-label-column", .value = "COL"},
+                                          {.name = "query-vector-column", .value = "COL"},
+                                          {0}};
+
+static const gs_option help_options[] = {{.name = "help", .letter = 'h'}, {0}};
+
+static const struct {
+    unsigned group;
+    const gs_option *options;
+    const char *heading;
+} groups[] = {
+    {GS_GROUP_INDEX, index_options, "Index options:"},
+    {GS_GROUP_RUN, run_options, "Where it runs:"},
+    {GS_GROUP_INPUT, input_options, "Input options, for a file that does not explain itself:"},
+    {GS_GROUP_QUERY, query_options,
+     "Those describe the vectors. For the queries alone, write --query-format and so on."},
+};
+#define GROUP_COUNT (sizeof groups / sizeof *groups)
+
+/* A command's options, in our form and in getopt's. */
+typedef struct option_table {
+    const gs_option *options[GS_MAX_OPTIONS];
+    struct option longs[GS_MAX_OPTIONS + 1];
+    char letters[2 * GS_MAX_OPTIONS + 3];
+    int count;
+} option_table;
+
+static void table_add(option_table *table, const gs_option *options) {
+    for (const gs_option *option = options; option && option->name; option++) {
+        table->longs[table->count] =
+            (struct option){option->name, option->value ? required_argument : no_argument, NULL,
+                            FIRST_LONG_CODE + table->count};
+        table->options[table->count++] = option;
+        char *end = strchr(table->letters, 0);
+        end[0] = option->letter;
+        if (option->letter && option->value) end[1] = ':';
+    }
+}
+
+static const gs_option *table_find(const option_table *table, int code) {
+    if (code >= FIRST_LONG_CODE) return table->options[code - FIRST_LONG_CODE];
+    for (int i = 0; code && i < table->count; i++)
+        if (table->options[i]->letter == code) return table->options[i];
+    return NULL;
+}
+
+static const char *dashes(const char *name) {
+    return name[1] ? "--" : "-";
+}
+
+static gs_status add_operand(gs_args *args, const char *word, gs_error *err) {
+    if (args->operand_count == args->command->max_operands)
+        return gs_fail(err, GS_ERR_USAGE, "unexpected argument '%s'", word);
+    args->operands[args->operand_count++] = word;
+    return GS_OK;
+}
+
+/* word is the argument that getopt_long turned into code. */
+static gs_status add_option(gs_args *args, const option_table *table, int code, const char *word,
+                            gs_error *err) {
+    const gs_option *option = table_find(table, code == '?' || code == ':' ? optopt : code);
+    int length = (int)strcspn(word, "=");
+    /* getopt_long takes any unique prefix, which a later option would break. */
+    if (!option || (word[1] == '-' && (size_t)length != 2 + strlen(option->name)))
+        return gs_fail(err, GS_ERR_USAGE, "unknown option '%.*s'", length, word);
+    if (code == ':') return gs_fail(err, GS_ERR_USAGE, "%s needs a value", word);
+    if (code == '?') return gs_fail(err, GS_ERR_USAGE, "%.*s takes no value", length, word);
+    if (!option->repeats && gs_args_has(args, option->name))
+        return gs_fail(err, GS_ERR_USAGE, "%s%s is given twice", dashes(option->name),
+                       option->name);
+    if (args->given_count == GS_MAX_OPTIONS)
+        return gs_fail(err, GS_ERR_USAGE, "more than %d options", GS_MAX_OPTIONS);
+    args->given[args->given_count].option = option;
+    args->given[args->given_count++].value = option->value ? optarg : "";
+    args->help |= option == help_options;
+    return GS_OK;
+}
+
+gs_status gs_args_parse(const gs_command *command, int argc, char **argv, gs_args *args,
+                        gs_error *err) {
+    /* "-" returns operands in place, whatever POSIXLY_CORRECT says. ":" silences getopt. */
+    option_table table = {.letters = "-:"};
+    table_add(&table, command->options);
+    table_add(&table, help_options);
+    for (size_t i = 0; i < GROUP_COUNT; i++)
+        if (command->groups & groups[i].group) table_add(&table, groups[i].options);
+
+    *args = (gs_args){.command = command};
+    gs_status status = GS_OK;
+    while (status == GS_OK && !args->help) {
+        const char *word = argv[optind];
+        int code = getopt_long(argc, argv, table.letters, table.longs, NULL);
+        if (code == -1) break;
+        status =
+            code == 1 ? add_operand(args, optarg, err) : add_option(args, &table, code, word, err);
+    }
+    if (args->help) return GS_OK;
+    while (status == GS_OK && optind < argc)
+        status = add_operand(args, argv[optind++], err);
+    if (status == GS_OK && args->operand_count < command->min_operands)
+        return gs_fail(err, GS_ERR_USAGE, "missing argument: %s takes %s", command->name,
+                       command->operands);
+    return status;
+}
+
+static void print_options(const gs_option *options) {
+    for (const gs_option *option = options; option->name; option++) {
+        if (!option->help) continue;
+        int width = printf("  ");
+        if (option->letter && option->name[1]) width += printf("-%c, ", option->letter);
+        width += printf("%s%s %s", dashes(option->name), option->name,
+                        option->value ? option->value : "");
+        printf("%*s %s\n", width < 23 ? 23 - width : 0, "", option->help);
+    }
+}
+
+void gs_command_print_help(const gs_command *command) {
+    printf("Usage: gsearch %s %s%s\n\n%s.\n", command->name, command->operands,
+           command->options || command->groups ? " [OPTIONS]" : "", command->summary);
+    if (command->details) printf("\n%s", command->details);
+    if (command->options) {
+        printf("\nOptions:\n");
+        print_options(command->options);
+    }
+    for (size_t i = 0; i < GROUP_COUNT; i++) {
+        if (!(command->groups & groups[i].group)) continue;
+        printf("\n%s\n", groups[i].heading);
+        print_options(groups[i].options);
+    }
+}
+
+const char *gs_args_nth(const gs_args *args, const char *name, int n) {
+    for (int i = 0; i < args->given_count; i++)
+        if (strcmp(args->given[i].option->name, name) == 0 && n-- == 0) return args->given[i].value;
+    return NULL;
+}
+
+const char *gs_args_text(const gs_args *args, const char *name) {
+    return gs_args_nth(args, name, 0);
+}
+
+bool gs_args_has(const gs_args *args, const char *name) {
+    return gs_args_text(args, name) != NULL;
+}
+
+const char *gs_args_first_of(const gs_args *args, unsigned wanted) {
+    for (size_t i = 0; i < GROUP_COUNT; i++)
+        for (const gs_option *option = groups[i].options; option->name; option++)
+            if (wanted & groups[i].group && gs_args_has(args, option->name)) return option->name;
+    return NULL;
+}
+
+gs_status gs_option_integer(const char *name, const char *text, int64_t lowest, int64_t highest,
+                            int64_t *value, gs_error *err) {
+    char *end, limit[32] = "up";
+    errno = 0;
+    int64_t parsed = strtoll(text, &end, 10);
+    if (end != text && !*end && !errno && parsed >= lowest && parsed <= highest) {
+        *value = parsed;
+        return GS_OK;
+    }
+    if (highest < INT64_MAX || errno) snprintf(limit, sizeof limit, "to %" PRId64, highest);
+    return gs_fail(err, GS_ERR_USAGE, "%s%s: got '%s', expected a whole number from %" PRId64 " %s",
+                   dashes(name), name, text, lowest, limit);
+}
+
+gs_status gs_option_real(const char *name, const char *text, double lowest, double highest,
+                         double *value, gs_error *err) {
+    char *end;
+    double parsed = strtod(text, &end);
+    if (end == text || *end || !(parsed >= lowest && parsed <= highest))
+        return gs_fail(err, GS_ERR_USAGE, "%s%s: got '%s', expected a number from %g to %g",
+                       dashes(name), name, text, lowest, highest);
+    *value = parsed;
+    return GS_OK;
+}
+
+gs_status gs_args_integer(const gs_args *args, const char *name, int64_t lowest, int64_t highest,
+                          int64_t *value, gs_error *err) {
+    const char *text = gs_args_text(args, name);
+    return text ? gs_option_integer(name, text, lowest, highest, value, err) : GS_OK;
+}
+
+gs_status gs_args_real(const gs_args *args, const char *name, double lowest, double highest,
+                       double *value, gs_error *err) {
+    const char *text = gs_args_text(args, name);
+    return text ? gs_option_real(name, text, lowest, highest, value, err) : GS_OK;
+}

@@ -1,0 +1,19 @@
+/* Turning the shared options into an index. */
+#ifndef GS_CLI_INDEX_OPTIONS_H
+#define GS_CLI_INDEX_OPTIONS_H
+
+#include "cli/command.h"
+#include "io/input.h"
+
+/* Sets every field but dim from GS_GROUP_INDEX and GS_GROUP_RUN. A bad value is wrong usage. */
+GS_NODISCARD gs_status gs_cli_index_options(const gs_args *args, gs_index_options *options,
+                                            gs_error *err);
+/* Sets device, threads and progress from GS_GROUP_RUN. */
+GS_NODISCARD gs_status gs_cli_open_options(const gs_args *args, gs_open_options *options,
+                                           gs_error *err);
+/* Creates the empty index that the options describe for these vectors, with the file's own
+ * metric unless --metric gives one. */
+GS_NODISCARD gs_status gs_cli_create_index(const gs_args *args, const gs_input_info *vectors,
+                                           gs_index **out, gs_error *err);
+
+#endif

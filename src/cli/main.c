@@ -1,0 +1,76 @@
+/* The gsearch program: finds the command, runs it and reports how it ended. */
+#include "cli/command.h"
+#include "cli/terminal.h"
+#include <stdio.h>
+#include <string.h>
+
+/* In the order of the help. Each is defined in its command's file. */
+/* clang-format off */
+#define COMMANDS(X) \
+    /* end */
+/* clang-format on */
+
+#define DECLARE(name) extern const gs_command gs_##name##_command;
+#define ADDRESS(name) &gs_##name##_command,
+COMMANDS(DECLARE)
+static const gs_command *const commands[] = {COMMANDS(ADDRESS) NULL};
+
+static void print_usage(FILE *stream) {
+    fputs("Usage: gsearch COMMAND [ARGUMENTS]\n\nFast, exact similarity search.\n\nCommands:\n",
+          stream);
+    for (const gs_command *const *command = commands; *command; command++)
+        fprintf(stream, "  %-8s %s\n", (*command)->name, (*command)->summary);
+    fputs("\nRun 'gsearch COMMAND --help' for its options, or 'gsearch --version'.\n", stream);
+}
+
+static gs_status find_command(const char *name, const gs_command **out, gs_error *err) {
+    for (const gs_command *const *command = commands; *command; command++) {
+        if (strcmp((*command)->name, name) != 0) continue;
+        *out = *command;
+        return GS_OK;
+    }
+    return gs_fail(err, GS_ERR_USAGE, "unknown %s '%s'", name[0] == '-' ? "option" : "command",
+                   name);
+}
+
+static gs_status run(int argc, char **argv, const gs_command **command, gs_error *err) {
+    if (strcmp(argv[0], "--version") == 0) {
+        printf("gsearch %s\n", gs_version());
+        return GS_OK;
+    }
+    bool help = !strcmp(argv[0], "help") || !strcmp(argv[0], "--help") || !strcmp(argv[0], "-h");
+    if (help && argc == 1) {
+        print_usage(stdout);
+        return GS_OK;
+    }
+    gs_args args;
+    gs_status status = find_command(argv[help ? 1 : 0], command, err);
+    if (status == GS_OK && !help) status = gs_args_parse(*command, argc, argv, &args, err);
+    if (status != GS_OK) return status;
+    if (!help && !args.help) return (*command)->run(&args, err);
+    gs_command_print_help(*command);
+    return GS_OK;
+}
+
+int main(int argc, char **argv) {
+    if (argc < 2) {
+        print_usage(stderr);
+        return 2;
+    }
+    gs_terminal_start();
+    gs_error err = {0};
+    const gs_command *command = NULL;
+    gs_status status = run(argc - 1, argv + 1, &command, &err);
+    gs_terminal_clear();
+    if (status == GS_OK) status = gs_terminal_flush(&err);
+    if (status == GS_OK) return 0;
+    if (gs_terminal_stop_signal()) {
+        gs_terminal_note("interrupted");
+        return 128 + gs_terminal_stop_signal();
+    }
+    gs_terminal_note("%s", err.message);
+    if (status != GS_ERR_USAGE) return 1;
+    fprintf(stderr, "Run 'gsearch %s%s--help' for usage.\n", command ? command->name : "",
+            command ? " " : "");
+    return 2;
+}

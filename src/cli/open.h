@@ -1,0 +1,16 @@
+/* Opening the files that a command names, as its options describe them. */
+#ifndef GS_CLI_OPEN_H
+#define GS_CLI_OPEN_H
+
+#include "cli/command.h"
+#include "io/input.h"
+
+/* Opens any input, with remarks and progress on the terminal. dim is the one expected, or 0.
+ *
+ * The input options describe the vectors, so open those first. Queries take the --query-* forms
+ * and the options that the vectors had no use for, and fall back on all of them. An option that
+ * neither file uses is wrong usage. Truth and ids are read with no options. */
+GS_NODISCARD gs_status gs_cli_open(gs_args *args, const char *path, gs_role role, int64_t dim,
+                                   gs_input **out, gs_error *err);
+
+#endif

@@ -1,0 +1,97 @@
+/* The program's side of the terminal: remarks, progress, Ctrl-C and a failing standard output. */
+#include "cli/terminal.h"
+
+#include "base/error.h"
+#include <errno.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+
+#define FIRST_DRAW_SECONDS 0.3
+#define REDRAW_SECONDS 0.1
+
+/* Set by the handler on any thread. It publishes nothing else. */
+static atomic_int stop_signal;
+static bool on_terminal, line_drawn;
+static double next_draw;
+
+static double now_seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+static void ask_to_stop(int number) {
+    stop_signal = number;
+}
+
+void gs_terminal_start(void) {
+    /* No SA_RESTART: a read that waits on a pipe or a lock must wake up to stop. */
+    struct sigaction action = {.sa_handler = ask_to_stop, .sa_flags = (int)SA_RESETHAND}, old;
+    sigemptyset(&action.sa_mask);
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    /* nohup ignores it, and that must last. */
+    if (sigaction(SIGHUP, NULL, &old) == 0 && old.sa_handler != SIG_IGN)
+        sigaction(SIGHUP, &action, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    on_terminal = isatty(STDERR_FILENO);
+    next_draw = now_seconds() + FIRST_DRAW_SECONDS;
+}
+
+int gs_terminal_stop_signal(void) {
+    return stop_signal;
+}
+
+static bool report(void *user, const char *stage, int64_t done, int64_t total) {
+    (void)user;
+    if (on_terminal && now_seconds() >= next_draw) {
+        if (total > 0)
+            fprintf(stderr, "\r%s %3.0f%%\033[K", stage, 100.0 * (double)done / (double)total);
+        else
+            fprintf(stderr, "\r%s %" PRId64 "\033[K", stage, done);
+        line_drawn = true;
+        next_draw = now_seconds() + REDRAW_SECONDS;
+    }
+    return !stop_signal;
+}
+
+gs_progress gs_terminal_progress(void) {
+    return (gs_progress){.report = report};
+}
+
+gs_status gs_terminal_step(const char *stage, int64_t done, int64_t total, gs_error *err) {
+    return report(NULL, stage, done, total) ? GS_OK : gs_fail(err, GS_ERR_CANCELLED, "cancelled");
+}
+
+void gs_terminal_clear(void) {
+    if (line_drawn) fputs("\r\033[K", stderr);
+    line_drawn = false;
+}
+
+void gs_terminal_note(const char *format, ...) {
+    char text[1024], safe[4 * sizeof text];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    /* Messages quote files, and a file must not be able to drive the terminal. */
+    char *end = safe;
+    for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
+        if ((*c < ' ' && *c != '\n') || *c == 0x7f)
+            end += snprintf(end, 5, "\\x%02x", *c);
+        else
+            *end++ = (char)*c;
+    }
+    gs_terminal_clear();
+    fprintf(stderr, "gsearch: %.*s\n", (int)(end - safe), safe);
+}
+
+gs_status gs_terminal_flush(gs_error *err) {
+    if (fflush(stdout) == 0 && !ferror(stdout)) return GS_OK;
+    return gs_fail_errno(err, errno ? errno : EIO, "cannot write to standard output");
+}
