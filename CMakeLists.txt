@@ -22,8 +22,8 @@ include(cmake/openblas.cmake)
 include(cmake/libraries.cmake)
 include(cmake/install.cmake)
 
-foreach(folder src/base src/view src/expr src/backend cpu gpu src/tensor src/index src/io bench
-               src/server src/cli examples)
+foreach(folder src/base src/view src/expr src/backend cpu cpu/ops gpu src/tensor src/index src/io
+               bench src/server src/cli examples)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()

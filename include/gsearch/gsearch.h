@@ -3,12 +3,14 @@
 #define GSEARCH_GSEARCH_H
 
 #include <gsearch/device.h>
+#include <gsearch/element.h>
 #include <gsearch/index.h>
 #include <gsearch/index_file.h>
 #include <gsearch/io.h>
 #include <gsearch/io_faiss.h>
 #include <gsearch/kmeans.h>
 #include <gsearch/search.h>
+#include <gsearch/shape.h>
 #include <gsearch/status.h>
 #include <gsearch/view.h>
 

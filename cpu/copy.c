@@ -1,0 +1,90 @@
+/* Copies between host views, in tiles of the last two dimensions. */
+#include "cpu/copy.h"
+#include "base/arith.h"
+#include "base/error.h"
+#include "base/pool.h"
+#include "cpu/ops/runs.h"
+#include "view/loop.h"
+#include "view/view.h"
+#include <gsearch/element.h>
+#include <stdlib.h>
+
+/* Enough elements to repay waking a thread. */
+#define TASK_ELEMENTS 65536
+/* When the two sides run along different dimensions, a tile this wide keeps the source's cache
+ * lines until all their elements are used. */
+#define CROSSED_COLUMNS 128
+
+typedef struct copy_job {
+    gs_view src, dst; /* rank 2 or more */
+    int64_t tile_rows, tile_columns, row_tiles, column_tiles;
+    int64_t tiles, tiles_per_task;
+} copy_job;
+
+static gs_run run_at(const gs_view *view, const int64_t *index) {
+    int64_t bytes = gs_view_offset(view, index) * (int64_t)gs_element_size(view->dtype);
+    return (gs_run){(char *)view->data + bytes, view->dtype, view->strides[view->rank - 1]};
+}
+
+static void copy_tile(const copy_job *job, int64_t tile) {
+    const int inner = job->dst.rank - 1;
+    const int64_t *shape = job->dst.shape;
+    int64_t index[GS_MAX_RANK];
+    index[inner] = tile % job->column_tiles * job->tile_columns;
+    tile /= job->column_tiles;
+    index[inner - 1] = tile % job->row_tiles * job->tile_rows;
+    tile /= job->row_tiles;
+    for (int dim = inner - 2; dim >= 0; dim--) {
+        index[dim] = tile % shape[dim];
+        tile /= shape[dim];
+    }
+    int64_t columns = gs_min(job->tile_columns, shape[inner] - index[inner]);
+    int64_t end = gs_min(index[inner - 1] + job->tile_rows, shape[inner - 1]);
+    for (; index[inner - 1] < end; index[inner - 1]++)
+        gs_run_copy(run_at(&job->src, index), run_at(&job->dst, index), columns);
+}
+
+static void copy_task(void *user, int64_t task, int worker) {
+    (void)worker;
+    const copy_job *job = user;
+    int64_t first = task * job->tiles_per_task;
+    for (int64_t tile = first; tile < gs_min(first + job->tiles_per_task, job->tiles); tile++)
+        copy_tile(job, tile);
+}
+
+static gs_status swap_dims(gs_view views[2], int a, int b, gs_error *err) {
+    gs_status status = gs_view_transpose(views[0], a, b, &views[0], err);
+    return status != GS_OK ? status : gs_view_transpose(views[1], a, b, &views[1], err);
+}
+
+gs_status gs_cpu_copy(const gs_call *call, gs_view src, gs_view dst, gs_error *err) {
+    if (gs_view_elements(dst) == 0 || gs_view_is_same(src, dst)) return GS_OK;
+    gs_view views[2] = {dst, src};
+    gs_views_merge(views, 2, true);
+    gs_status status = GS_OK;
+    for (int v = 0; v < 2 && status == GS_OK; v++)
+        if (views[v].rank == 1) status = gs_view_upcast_outer(views[v], 2, &views[v], err);
+    if (status != GS_OK) return status;
+
+    int inner = views[0].rank - 1, fastest = inner;
+    for (int dim = 0; dim < inner; dim++)
+        if (views[1].shape[dim] > 1 && views[1].strides[dim] != 0 &&
+            llabs(views[1].strides[dim]) < llabs(views[1].strides[fastest]))
+            fastest = dim;
+    if (fastest != inner) status = swap_dims(views, fastest, inner - 1, err);
+    /* Very short runs cost more in calls than long strided ones do in cache misses. */
+    bool turn = views[0].shape[inner] < 8 && views[0].shape[inner - 1] > views[0].shape[inner];
+    if (status == GS_OK && turn) status = swap_dims(views, inner - 1, inner, err);
+    if (status != GS_OK) return status;
+
+    copy_job job = {.dst = views[0], .src = views[1]};
+    int64_t rows = job.dst.shape[inner - 1], columns = job.dst.shape[inner];
+    job.tile_columns = gs_min(columns, fastest != inner || turn ? CROSSED_COLUMNS : TASK_ELEMENTS);
+    job.tile_rows = gs_min(rows, fastest != inner ? 64 : TASK_ELEMENTS / job.tile_columns);
+    job.column_tiles = gs_ceil_div(columns, job.tile_columns);
+    job.row_tiles = gs_ceil_div(rows, job.tile_rows);
+    job.tiles = gs_view_elements(dst) / (rows * columns) * job.row_tiles * job.column_tiles;
+    job.tiles_per_task = TASK_ELEMENTS / (job.tile_rows * job.tile_columns);
+    gs_pool_run(call->threads, gs_ceil_div(job.tiles, job.tiles_per_task), copy_task, &job);
+    return GS_OK;
+}
