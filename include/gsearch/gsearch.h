@@ -4,14 +4,17 @@
 
 #include <gsearch/device.h>
 #include <gsearch/element.h>
+#include <gsearch/expr.h>
 #include <gsearch/index.h>
 #include <gsearch/index_file.h>
 #include <gsearch/io.h>
 #include <gsearch/io_faiss.h>
 #include <gsearch/kmeans.h>
+#include <gsearch/ops.h>
 #include <gsearch/search.h>
 #include <gsearch/shape.h>
 #include <gsearch/status.h>
+#include <gsearch/tensor.h>
 #include <gsearch/view.h>
 
 #endif

@@ -115,6 +115,27 @@ typedef struct gs_row_fault {
     int64_t row, column;
 } gs_row_fault;
 
+/* The best k of each row, by (value, label). -0 ties with 0, and NaN ranks after every number. */
+typedef struct gs_select_job {
+    gs_view values; /* [n, m], any strides, n and m >= 1: f32, or on the CPU any one-number dtype */
+    /* [m], distinct. A negative label hides its column. With NULL a column's label is its number.
+     */
+    const int64_t *labels;
+    bool largest;
+} gs_select_job;
+
+/* One launch of generated CUDA source. It has no #include, and defines
+ * extern "C" __global__ void gs_kernel(Params), where Params has these bytes, at most 4,000. */
+typedef struct gs_launch_job {
+    const char *source;
+    int64_t blocks;
+    int threads;
+    const void *params;
+    size_t param_bytes;
+} gs_launch_job;
+
+struct gs_program;
+
 struct gs_backend {
     uint32_t abi_version; /* first, so that the loader can refuse a module from another build */
     gs_status (*open)(int ordinal, gs_context **out, gs_error *err);
@@ -159,6 +180,17 @@ struct gs_backend {
      * max_results hits in all it stops early with GS_ERR_LIMIT. */
     gs_status (*scan_range)(const gs_call *call, const gs_scan_job *job, float radius,
                             int64_t max_results, gs_range_result *out, gs_error *err);
+
+    /* best has the values' dtype and labels is i64, both dense [n, k] with k >= 1, on the host or
+     * on this device. Unfilled slots get label -1 and the worst value. */
+    gs_status (*select)(const gs_call *call, const gs_select_job *job, gs_view best, gs_view labels,
+                        gs_error *err);
+    /* c = a b by BLAS, all f32 or all f64, not empty, in layouts that gs_gemm_plan_of accepts. */
+    gs_status (*matmul)(const gs_call *call, gs_view a, gs_view b, gs_view c, gs_error *err);
+    /* A back end has one of these two. It runs a planned graph (expr/program.h) itself, or it
+     * compiles, caches and launches the source that the core prints from one. */
+    gs_status (*run)(const gs_call *call, const struct gs_program *program, gs_error *err);
+    gs_status (*launch)(const gs_call *call, const gs_launch_job *job, gs_error *err);
 };
 
 GS_END_DECLS
