@@ -33,6 +33,9 @@ typedef struct gs_vector_file_options {
     size_t struct_size;
     gs_vector_format format;
     int64_t max_rows; /* take only the first rows, even of a file that is cut after them; 0: all */
+    /* Receives the number of bytes after a .npy array, which may be a second array. Without it,
+     * such bytes are an error. */
+    size_t *trailing_bytes;
 } gs_vector_file_options;
 #define GS_VECTOR_FILE_OPTIONS_INIT GS_OPTIONS_INIT(gs_vector_file_options)
 
