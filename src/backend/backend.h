@@ -3,7 +3,7 @@
  * A back end stores rows and scans them. Lists, ids, filters and files stay in the core. Unless a
  * comment says otherwise, pointers are to host memory, views are on the back end's device, the
  * core has checked the arguments, and the work is complete on return. Many threads may call at
- * once. */
+ * once. The rows and queries of admit, write, read and the scans may also be on the host. */
 #ifndef GS_BACKEND_BACKEND_H
 #define GS_BACKEND_BACKEND_H
 

@@ -1,0 +1,23 @@
+option(GSEARCH_SIMDE "For tests: emulate the avx512 tier through SIMDe, on any x86-64 CPU" OFF)
+
+set(float_kernels kernels/distance.c kernels/product.c kernels/rank.c kernels/rows.c)
+gs_add_part(gs_cpu axes.c backend.c blas.c blas_screen.c codec.c codec_fit.c encode.c extent.c
+            hunt.c range.c rows.c scan.c sweep.c tier.c ${float_kernels})
+target_link_libraries(gs_cpu PRIVATE gs_blas)
+
+# Only these parts may use more than the architecture's baseline. tier.c checks before it calls.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  gs_add_part(gs_cpu_avx2 kernels/screen_avx2.c ${float_kernels})
+  target_compile_options(gs_cpu_avx2 PRIVATE -mavx2 -mfma -mf16c)
+  gs_add_part(gs_cpu_avx512 kernels/screen_avx512.c)
+  if(GSEARCH_SIMDE)
+    target_compile_definitions(gs_cpu PRIVATE GS_USE_SIMDE)
+    target_compile_definitions(gs_cpu_avx512 PRIVATE GS_USE_SIMDE)
+    target_compile_options(gs_cpu_avx512 PRIVATE -Wno-psabi)
+  else()
+    target_compile_options(gs_cpu_avx512 PRIVATE -mavx512f -mavx512vnni -mfma -mf16c)
+  endif()
+else()
+  gs_add_part(gs_cpu_neon kernels/screen_neon.c)
+  target_compile_options(gs_cpu_neon PRIVATE -march=armv8.2-a+dotprod)
+endif()

@@ -1,0 +1,75 @@
+/* The CPU's table of back-end functions. */
+#include "base/alloc.h"
+#include "base/error.h"
+#include "cpu/blas.h"
+#include "cpu/copy.h"
+#include "cpu/cpu.h"
+#include "cpu/extent.h"
+#include "cpu/scan.h"
+#include <stdio.h>
+#include <unistd.h>
+
+static gs_status open_cpu(int ordinal, gs_context **out, gs_error *err) {
+    static gs_context context = {.backend = &gs_cpu_backend};
+    if (ordinal != 0)
+        return gs_fail(err, GS_ERR_INVALID, "device: got CPU ordinal %d, expected 0", ordinal);
+    *out = &context;
+    return gs_tier_check(err);
+}
+
+static void close_cpu(gs_context *context) {
+    (void)context;
+}
+
+/* Arm kernels give no model name, and then the description says only what is known. */
+static void find_model(char *out, size_t size) {
+    snprintf(out, size, "unnamed processor");
+    FILE *file = fopen("/proc/cpuinfo", "re");
+    if (!file) return;
+    for (char line[256]; fgets(line, sizeof line, file);) {
+        const char *colon = strstr(line, ": ");
+        if (!colon || strncmp(line, "model name", 10) != 0) continue;
+        snprintf(out, size, "%.*s", (int)strcspn(colon + 2, "\n"), colon + 2);
+        break;
+    }
+    fclose(file);
+}
+
+static void describe(gs_context *context, gs_device_description *out) {
+    (void)context;
+    snprintf(out->name, sizeof out->name, "cpu");
+    find_model(out->model, sizeof out->model);
+    snprintf(out->kernels, sizeof out->kernels, "%s", gs_tier_get()->name);
+    gs_blas_describe(out->blas, sizeof out->blas);
+    out->memory_bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+}
+
+static gs_status alloc(gs_context *context, size_t bytes, void **out, gs_error *err) {
+    (void)context;
+    *out = gs_alloc_aligned(1, bytes);
+    return *out ? GS_OK : gs_fail(err, GS_ERR_NOMEM, "out of memory for %zu bytes", bytes);
+}
+
+static void release(gs_context *context, void *memory) {
+    (void)context;
+    gs_release(memory);
+}
+
+const gs_backend gs_cpu_backend = {
+    .abi_version = GS_BACKEND_ABI,
+    .open = open_cpu,
+    .close = close_cpu,
+    .describe = describe,
+    .alloc = alloc,
+    .release = release,
+    .copy = gs_cpu_copy,
+    .admit = gs_cpu_admit,
+    .codec_fit = gs_cpu_codec_fit,
+    .codec_free = gs_cpu_codec_free,
+    .extents_create = gs_cpu_extents_create,
+    .extent_free = gs_cpu_extent_free,
+    .write = gs_cpu_write,
+    .read = gs_cpu_read,
+    .scan = gs_cpu_scan,
+    .scan_range = gs_cpu_scan_range,
+};

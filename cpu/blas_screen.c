@@ -1,0 +1,95 @@
+/* The screen in fp32, through OpenBLAS. Rows are centred as they are met, so nothing is stored. */
+#include "cpu/blas_screen.h"
+
+#include "base/alloc.h"
+#include "cpu/blas.h"
+
+/* Below this many queries, centring a block and packing it for SGEMM costs more than scoring it.
+ * To measure these again, run `gsearch bench --batch N` with GSEARCH_CPU=blas. */
+#define FEWEST_QUERIES 8
+#define TILE_QUERIES 512
+/* Rows that several queries score one after another stay in the L2 cache. */
+#define DIRECT_BYTES (128 << 10)
+
+#define PANEL_FLOATS ((int64_t)GS_LINE_I8_FORM * GS_PANEL_ROWS)
+
+void gs_blas_screen_adopt(gs_hunter *hunter, gs_hunt *hunt) {
+    gs_hunt_set_bound(hunter, hunt,
+                      gs_centre_query(&hunter->encoder, hunt->query, hunter->encoder.centred));
+}
+
+static int64_t tile_floats(int64_t rows, int64_t queries, int64_t dim) {
+    return (rows + queries) * dim + rows * queries + rows / GS_PANEL_ROWS * PANEL_FLOATS;
+}
+
+static bool allocate(gs_blas_screen *screen, int64_t dim) {
+    int64_t rows = GS_BLOCK_ROWS, queries = TILE_QUERIES;
+    while ((size_t)tile_floats(rows, queries, dim) * sizeof(float) > screen->max_bytes) {
+        if (rows == GS_PANEL_ROWS) return false;
+        rows /= 2;
+        queries /= 2;
+    }
+    screen->products = gs_alloc_aligned(tile_floats(rows, queries, dim), sizeof(float));
+    if (!screen->products) return false;
+    screen->tile_rows = rows;
+    screen->tile_queries = queries;
+    screen->floats = screen->products + rows * queries;
+    screen->rows = screen->floats + rows / GS_PANEL_ROWS * PANEL_FLOATS;
+    screen->queries = screen->rows + rows * dim;
+    return true;
+}
+
+void gs_blas_screen_release(gs_blas_screen *screen) {
+    gs_release(screen->products);
+}
+
+/* Fills whole panels; the rows past the block are zeros. */
+static void centre_rows(const gs_blas_screen *screen, const gs_encoder *encoder, gs_block block) {
+    int64_t dim = encoder->codec->base.format.dim;
+    for (int64_t r = 0; r < gs_round_up(block.rows, GS_PANEL_ROWS); r++) {
+        float *out = screen->rows + r * dim;
+        float *floats = screen->floats + r / GS_PANEL_ROWS * PANEL_FLOATS + r % GS_PANEL_ROWS;
+        float *base = floats + (size_t)GS_LINE_BASE * GS_PANEL_ROWS;
+        float *slack = floats + (size_t)GS_LINE_SLACK * GS_PANEL_ROWS;
+        if (r < block.rows) {
+            gs_slot slot = {block.segment->extent, block.first + r};
+            gs_centre_row(encoder, gs_slot_read(encoder, slot, out), out, base, slack);
+        } else {
+            memset(out, 0, (size_t)dim * sizeof *out);
+            *base = *slack = 0;
+        }
+    }
+}
+
+static void screen_tile(const gs_blas_screen *screen, gs_hunter *hunter, gs_block block,
+                        gs_hunt *const *hunts, int64_t count) {
+    const gs_encoder *encoder = &hunter->encoder;
+    int64_t dim = encoder->codec->base.format.dim, rows = gs_round_up(block.rows, GS_PANEL_ROWS);
+    for (int64_t q = 0; q < count; q++)
+        gs_centre_query(encoder, hunts[q]->query, screen->queries + q * dim);
+    gs_blas_products(screen->queries, count, screen->rows, rows, dim, screen->products);
+    for (int64_t q = 0; q < count; q++) {
+        encoder->tier->rank->screen(hunts[q]->screen.weights, screen->floats, PANEL_FLOATS,
+                                    screen->products + q * rows, rows / GS_PANEL_ROWS,
+                                    hunter->hits);
+        gs_hunt_take(hunter, hunts[q], block, screen->floats, PANEL_FLOATS, hunter->hits);
+    }
+}
+
+void gs_blas_screen_run(gs_blas_screen *screen, gs_hunter *hunter, gs_block block,
+                        gs_hunt *const *hunts, int64_t count) {
+    int64_t dim = hunter->encoder.codec->base.format.dim;
+    bool direct = count < FEWEST_QUERIES || (!screen->products && !allocate(screen, dim));
+    int64_t step = direct ? gs_max(DIRECT_BYTES / 4 / dim, 1) : screen->tile_rows;
+    for (int64_t done = 0; done < block.rows; done += step) {
+        gs_block part = {block.segment, block.first + done, gs_min(step, block.rows - done)};
+        if (direct) {
+            for (int64_t q = 0; q < count; q++)
+                gs_hunt_take_all(hunter, hunts[q], part);
+            continue;
+        }
+        centre_rows(screen, &hunter->encoder, part);
+        for (int64_t q = 0; q < count; q += screen->tile_queries)
+            screen_tile(screen, hunter, part, hunts + q, gs_min(screen->tile_queries, count - q));
+    }
+}

@@ -1,0 +1,205 @@
+/* One query's hunt for its best rows. */
+#include "cpu/hunt.h"
+
+#define SCORE_BATCH 64
+
+static void set_limit(gs_hunt *hunt) {
+    hunt->limit = gs_bound_limit(&hunt->bound, hunt->worst);
+    hunt->screen.weights = gs_bound_weights(&hunt->bound, hunt->limit);
+}
+
+void gs_hunt_start(gs_hunter *hunter, gs_hunt *hunt) {
+    gs_row_format format = hunter->encoder.codec->base.format;
+    hunt->worst = hunter->range ? hunter->range->worst : INFINITY;
+    if (format.metric == GS_METRIC_COSINE)
+        hunt->norm =
+            sqrtf(hunter->encoder.tier->distance->dot(hunt->query, hunt->query, format.dim));
+}
+
+void gs_hunt_set_bound(gs_hunter *hunter, gs_hunt *hunt, gs_bound bound) {
+    gs_hunt_settle(hunter, hunt);
+    hunt->bound = bound;
+    set_limit(hunt);
+}
+
+static void find_keys(const gs_encoder *encoder, const gs_hunt *hunt, const gs_slot *slots,
+                      int64_t count, float *keys) {
+    gs_row_format format = encoder->codec->base.format;
+    const void *rows[SCORE_BATCH];
+    for (int64_t i = 0; i < count; i++)
+        __builtin_prefetch(slots[i].extent->ids + slots[i].row);
+    if (format.storage == GS_I8) {
+        format.storage = GS_F32;
+        for (int64_t i = 0; i < count; i++) {
+            rows[0] = gs_slot_read(encoder, slots[i], encoder->centred);
+            encoder->tier->distance->keys(format, hunt->query, hunt->norm, rows, 1, keys + i);
+        }
+        return;
+    }
+    for (int64_t i = 0; i < count; i++)
+        rows[i] = gs_slot_values(slots[i], gs_row_bytes(format));
+    encoder->tier->distance->keys(format, hunt->query, hunt->norm, rows, count, keys);
+}
+
+/* Gives up to SCORE_BATCH rows their reference distance, and keeps the good ones. */
+static void score(gs_hunter *hunter, gs_hunt *hunt, const gs_slot *slots, int64_t count) {
+    float keys[SCORE_BATCH];
+    find_keys(&hunter->encoder, hunt, slots, count, keys);
+    hunt->scored += count;
+    if (hunter->range) {
+        gs_range_hit hits[SCORE_BATCH];
+        int64_t found = 0;
+        for (int64_t i = 0; i < count; i++)
+            if (keys[i] <= hunt->worst)
+                hits[found++] =
+                    (gs_range_hit){hunt->number, slots[i].extent->ids[slots[i].row], keys[i]};
+        gs_range_add(hunter->range, hunter->worker, hits, found);
+        return;
+    }
+    for (int64_t i = 0; i < count; i++) {
+        if (!(keys[i] <= hunt->worst)) continue;
+        gs_best_offer(&hunt->best, keys[i], slots[i].extent->ids[slots[i].row]);
+        hunt->worst = gs_best_worst(&hunt->best);
+    }
+}
+
+static void drop_hopeless(gs_hunter *hunter, gs_hunt *hunt) {
+    int64_t kept =
+        hunter->encoder.tier->rank->pick(hunt->scores, hunt->slacks, hunt->waiting,
+                                         hunt->limit.weight, hunt->limit.floor, hunter->picked);
+    for (int64_t i = 0; i < kept; i++) {
+        int32_t from = hunter->picked[i];
+        hunt->scores[i] = hunt->scores[from];
+        hunt->slacks[i] = hunt->slacks[from];
+        hunt->slots[i] = hunt->slots[from];
+    }
+    hunt->waiting = (int32_t)kept;
+    hunt->fresh = 0;
+}
+
+/* Picks about wanted of the highest scores, and returns how many. */
+static int64_t pick_best(gs_hunter *hunter, const float *scores, const float *slacks, int64_t count,
+                         int64_t wanted) {
+    const gs_rank_kernels *rank = hunter->encoder.tier->rank;
+    return rank->pick(scores, slacks, count, 0, rank->floor_of_best(scores, count, wanted),
+                      hunter->picked);
+}
+
+/* Scores about wanted of the most promising survivors, and drops those that they rule out. */
+static void review(gs_hunter *hunter, gs_hunt *hunt, int64_t wanted) {
+    int64_t count = pick_best(hunter, hunt->scores, hunt->slacks, hunt->waiting, wanted);
+    for (int64_t first = 0; first < count; first += SCORE_BATCH) {
+        gs_slot slots[SCORE_BATCH];
+        int64_t size = gs_min(SCORE_BATCH, count - first);
+        for (int64_t i = 0; i < size; i++) {
+            slots[i] = hunt->slots[hunter->picked[first + i]];
+            hunt->scores[hunter->picked[first + i]] = -INFINITY;
+        }
+        score(hunter, hunt, slots, size);
+    }
+    set_limit(hunt);
+    drop_hopeless(hunter, hunt);
+}
+
+void gs_hunt_settle(gs_hunter *hunter, gs_hunt *hunt) {
+    if (hunt->waiting == 0) return;
+    for (int64_t wanted = hunt->best.k; wanted && hunt->waiting > wanted + wanted / 2 + 8;
+         wanted *= 4)
+        review(hunter, hunt, wanted);
+    for (int64_t first = 0; first < hunt->waiting; first += SCORE_BATCH)
+        score(hunter, hunt, hunt->slots + first, gs_min(SCORE_BATCH, hunt->waiting - first));
+    hunt->waiting = hunt->fresh = 0;
+    set_limit(hunt);
+}
+
+static gs_slot slot_of(gs_block block, const gs_screen_hits *hits, int32_t entry) {
+    int64_t panel = hits->panels[(uint32_t)entry / GS_PANEL_ROWS];
+    return (gs_slot){block.segment->extent,
+                     block.first + panel * GS_PANEL_ROWS + (uint32_t)entry % GS_PANEL_ROWS};
+}
+
+/* Sinks the scores of rows that are masked or lie past the block. */
+static void hide_rows(gs_block block, gs_screen_hits *hits) {
+    const uint64_t *skip = block.segment->skip;
+    for (int64_t h = skip ? 0 : hits->count - 1; h < hits->count; h++) {
+        int64_t start = (int64_t)hits->panels[h] * GS_PANEL_ROWS, row = block.first + start;
+        uint32_t hidden = skip ? (uint32_t)(skip[row / 64] >> row % 64) : 0;
+        if (block.rows - start < GS_PANEL_ROWS) hidden |= ~0u << (block.rows - start);
+        for (hidden &= 0xffff; hidden; hidden &= hidden - 1)
+            hits->products[h][__builtin_ctz(hidden)] = -INFINITY;
+    }
+}
+
+/* With no limit yet every row survives, so the block's most promising k are scored at once. */
+static void seed(gs_hunter *hunter, gs_hunt *hunt, gs_block block, gs_screen_hits *hits) {
+    float *scores = (float *)hits->products;
+    int64_t count =
+        pick_best(hunter, scores, hunter->slacks, hits->count * GS_PANEL_ROWS, hunt->best.k);
+    for (int64_t first = 0; first < count; first += SCORE_BATCH) {
+        gs_slot slots[SCORE_BATCH];
+        int64_t size = gs_min(SCORE_BATCH, count - first);
+        for (int64_t i = 0; i < size; i++) {
+            slots[i] = slot_of(block, hits, hunter->picked[first + i]);
+            scores[hunter->picked[first + i]] = -INFINITY;
+        }
+        score(hunter, hunt, slots, size);
+    }
+    set_limit(hunt);
+    hunt->next_review = 2 * hunt->screened;
+}
+
+/* Moves passing scores from entry first on to the waiting survivors, while there is room. Returns
+ * the entry to go on from. */
+static int64_t enlist(gs_hunter *hunter, gs_hunt *hunt, gs_block block, gs_screen_hits *hits,
+                      int64_t first) {
+    float *scores = (float *)hits->products;
+    int64_t entries = hits->count * GS_PANEL_ROWS, at = hunt->waiting;
+    int64_t passed =
+        hunter->encoder.tier->rank->pick(scores + first, hunter->slacks + first, entries - first,
+                                         hunt->limit.weight, hunt->limit.floor, hunter->picked);
+    int64_t count = gs_min(passed, hunter->capacity - at);
+    for (int64_t i = 0; i < count; i++, at++) {
+        int32_t entry = (int32_t)first + hunter->picked[i];
+        hunt->scores[at] = scores[entry];
+        hunt->slacks[at] = hunter->slacks[entry];
+        hunt->slots[at] = slot_of(block, hits, entry);
+        scores[entry] = -INFINITY;
+    }
+    hunt->waiting = (int32_t)at;
+    hunt->fresh += (int32_t)count;
+    return count == passed ? entries : (first + hunter->picked[count]) / 8 * 8;
+}
+
+void gs_hunt_take(gs_hunter *hunter, gs_hunt *hunt, gs_block block, const float *floats,
+                  int64_t stride, gs_screen_hits *hits) {
+    hunt->screened += block.rows;
+    if (hits->count == 0) return;
+    hunter->encoder.tier->rank->score(hunt->bound.score, floats, stride, hits, hunter->slacks);
+    hide_rows(block, hits);
+    int64_t k = hunt->best.k, entries = hits->count * GS_PANEL_ROWS;
+    if (hunt->best.held < k) seed(hunter, hunt, block, hits);
+
+    for (int64_t at = 0; (at = enlist(hunter, hunt, block, hits, at)) < entries;) {
+        if (k) review(hunter, hunt, k);
+        if (!k || hunt->waiting > hunter->capacity / 4 * 3) gs_hunt_settle(hunter, hunt);
+    }
+    /* Each doubling of the rows seen replaces about half of the best k. */
+    if (k && hunt->screened >= hunt->next_review && hunt->fresh >= 2 * k + 8) {
+        review(hunter, hunt, k);
+        hunt->next_review = 2 * hunt->screened;
+    }
+}
+
+void gs_hunt_take_all(gs_hunter *hunter, gs_hunt *hunt, gs_block block) {
+    const uint64_t *skip = block.segment->skip;
+    for (int64_t row = block.first, end = row + block.rows; row < end;) {
+        gs_slot slots[SCORE_BATCH];
+        int64_t count = 0;
+        for (; row < end && count < SCORE_BATCH; row++)
+            if (!skip || !(skip[row / 64] >> row % 64 & 1))
+                slots[count++] = (gs_slot){block.segment->extent, row};
+        score(hunter, hunt, slots, count);
+    }
+    set_limit(hunt);
+    if (hunt->waiting) drop_hopeless(hunter, hunt);
+}

@@ -1,0 +1,57 @@
+/* One query's hunt for its best rows: from the screen's survivors to exact hits.
+ *
+ * A survivor is not scored at once, since its row is cold and a later hit will often rule it out.
+ * It waits with its bound. From time to time the most promising few are scored, which tightens the
+ * limit, and the rest only at the end. */
+#ifndef GS_CPU_HUNT_H
+#define GS_CPU_HUNT_H
+
+#include "cpu/best.h"
+#include "cpu/extent.h"
+#include "cpu/range.h"
+
+typedef struct gs_hunt {
+    _Alignas(64) gs_screen_query screen;
+    int64_t screened, next_review; /* rows so far, and the count at which to score the best few */
+    int32_t waiting, fresh;        /* survivors, and those that came since the last review */
+    gs_limit limit;
+    float *scores, *slacks; /* of the survivors */
+    gs_slot *slots;
+    gs_best best; /* k is 0 in a range search */
+    float worst;  /* no larger key is wanted */
+    float norm;   /* of the query, for cosine */
+    int64_t scored, number;
+    const float *query;
+    gs_bound bound;
+} gs_hunt;
+
+/* What one worker's hunts share. */
+typedef struct gs_hunter {
+    gs_screen_hits hits[GS_TILE_QUERIES];
+    float slacks[GS_BLOCK_ROWS];
+    gs_encoder encoder;
+    int64_t capacity; /* survivors that can wait in each hunt: a multiple of 8 */
+    int32_t *picked;  /* [max(capacity, GS_BLOCK_ROWS)] */
+    gs_range *range;  /* NULL unless this is a range search */
+    int worker;
+} gs_hunter;
+
+/* Consecutive rows of a segment, from the start of a panel. */
+typedef struct gs_block {
+    const gs_segment *segment;
+    int64_t first, rows;
+} gs_block;
+
+/* Starts a hunt whose query, best and buffers are set, or moves it to another screen. */
+void gs_hunt_start(gs_hunter *hunter, gs_hunt *hunt);
+void gs_hunt_set_bound(gs_hunter *hunter, gs_hunt *hunt, gs_bound bound);
+
+/* Takes a screen's hits in a block. Panel p's floats start at floats + p * stride. */
+void gs_hunt_take(gs_hunter *hunter, gs_hunt *hunt, gs_block block, const float *floats,
+                  int64_t stride, gs_screen_hits *hits);
+/* Scores every row of a block, with no screen. */
+void gs_hunt_take_all(gs_hunter *hunter, gs_hunt *hunt, gs_block block);
+/* Scores the survivors that still wait. */
+void gs_hunt_settle(gs_hunter *hunter, gs_hunt *hunt);
+
+#endif

@@ -1,0 +1,73 @@
+/* The int8 screen: the panel layout, and the one kernel that each SIMD tier provides.
+ *
+ * A panel holds 16 rows as lines of 64 bytes. Line g has dimensions 4g to 4g + 3 of each row in
+ * turn, as code + 128, so one multiply serves many rows against 4 broadcast bytes of a query and
+ * no sum is horizontal. Lines of 16 floats follow: each row's scale, base and slack. */
+#ifndef GS_CPU_KERNELS_SCREEN_H
+#define GS_CPU_KERNELS_SCREEN_H
+
+#include "backend/backend.h"
+
+#define GS_LINE_BYTES 64
+/* The float lines, counted from the end of the codes. Only i8 storage has the last. */
+enum { GS_LINE_SCALE, GS_LINE_BASE, GS_LINE_SLACK, GS_LINE_I8_FORM };
+
+/* The most panels and queries in one call of a kernel. */
+#define GS_BLOCK_PANELS 64
+#define GS_BLOCK_ROWS 1024
+#define GS_TILE_QUERIES 6
+
+/* Lanes of a last panel that lie past its segment are loaded while a writer may be filling them.
+ * They are computed apart from the others and then dropped, which ThreadSanitizer cannot see. */
+#define GS_READS_SPARE_LANES __attribute__((no_sanitize("thread")))
+
+typedef struct gs_panel_shape {
+    int64_t groups;       /* lines of codes */
+    int64_t chunk_groups; /* lines over which a sum fits 16 bits; see gs_code_limits */
+    int64_t bytes;
+} gs_panel_shape;
+
+/* With t = scale * (the integer dot product of the codes), a row survives when
+ *     dot * t + base * row's base + slack * row's slack + constant >= 0.
+ * bound.h derives these. */
+typedef struct gs_weights {
+    float dot, base, slack, constant;
+} gs_weights;
+
+typedef struct gs_screen_query {
+    gs_weights weights;
+    const int8_t *codes; /* [groups * 4] */
+    /* What the rows' + 128 adds to a sum, negated: for AVX2 two int16 for each chunk, one for
+     * each 16-bit lane; otherwise one int32. */
+    const int32_t *starts;
+} gs_screen_query;
+
+/* The panels that may hold a survivor, in order. A kernel stores every panel at entry count and
+ * moves on only if it must, which spares it a branch that could not be predicted. */
+typedef struct gs_screen_hits {
+    _Alignas(64) float products[GS_BLOCK_PANELS][GS_PANEL_ROWS]; /* t of each row */
+    int32_t panels[GS_BLOCK_PANELS];
+    int64_t count;
+} gs_screen_hits;
+
+/* Screens panel_count panels for query_count queries, and fills hits[query_count]. */
+typedef void gs_screen_fn(const gs_panel_shape *shape, const uint8_t *panels, int64_t panel_count,
+                          const gs_screen_query *const *queries, int query_count,
+                          gs_screen_hits *hits);
+
+gs_screen_fn gs_screen_i8_avx2, gs_screen_i8_avx512, gs_screen_i8_neon;
+
+/* Calls an inline tile function with count as a constant, so that its sums stay in registers. */
+/* clang-format off */
+#define GS_FOR_TILE_SIZE(tile, count, ...)                                                         \
+    ((count) == 6   ? tile(6, __VA_ARGS__) : (count) == 5 ? tile(5, __VA_ARGS__)                   \
+     : (count) == 4 ? tile(4, __VA_ARGS__) : (count) == 3 ? tile(3, __VA_ARGS__)                   \
+     : (count) == 2 ? tile(2, __VA_ARGS__) : tile(1, __VA_ARGS__))
+/* clang-format on */
+
+static inline const float *gs_panel_floats(const gs_panel_shape *shape, const uint8_t *panel,
+                                           int64_t line) {
+    return (const float *)(const void *)(panel + (shape->groups + line) * GS_LINE_BYTES);
+}
+
+#endif

@@ -1,0 +1,95 @@
+/* AVX-512 VNNI tier of the int8 screen.
+ *
+ * Tile: 4 panels x 6 queries, in 24 of the 32 registers. One vpdpbusd takes a whole line. */
+#include "cpu/kernels/screen.h"
+#include "cpu/kernels/vec.h"
+
+#ifdef GS_USE_SIMDE
+#define SIMDE_ENABLE_NATIVE_ALIASES
+#include <simde/x86/avx512.h>
+#endif
+
+#define TILE_PANELS 4
+
+GS_INLINE __m512i add_products(__m512i sum, __m512i rows, __m512i query) {
+#ifdef GS_USE_SIMDE
+    sum = _mm512_dpbusd_epi32(sum, rows, query);
+#else
+    /* As assembly because GCC copies each sum to another register and back around the intrinsic. */
+    __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(rows), "v"(query));
+#endif
+    return sum;
+}
+
+GS_INLINE __m512i broadcast(const void *bytes) {
+    int32_t word;
+    memcpy(&word, bytes, sizeof word);
+    return _mm512_set1_epi32(word);
+}
+
+GS_READS_SPARE_LANES GS_INLINE void record(__m512i dots, const __m512 *floats,
+                                           const gs_weights *weights, int64_t panel,
+                                           gs_screen_hits *hits) {
+    int64_t at = hits->count;
+    __m512 t = _mm512_mul_ps(_mm512_cvtepi32_ps(dots), floats[GS_LINE_SCALE]);
+    __m512 margin = _mm512_fmadd_ps(floats[GS_LINE_BASE], _mm512_set1_ps(weights->base),
+                                    _mm512_set1_ps(weights->constant));
+    margin = _mm512_fmadd_ps(floats[GS_LINE_SLACK], _mm512_set1_ps(weights->slack), margin);
+    margin = _mm512_fmadd_ps(t, _mm512_set1_ps(weights->dot), margin);
+    _mm512_store_ps(hits->products[at], t);
+    hits->panels[at] = (int32_t)panel;
+    hits->count = at + (_mm512_cmp_ps_mask(margin, _mm512_setzero_ps(), _CMP_GE_OQ) != 0);
+}
+
+GS_READS_SPARE_LANES GS_INLINE void
+screen_panels(const int count, const int width, gs_panel_shape shape, const uint8_t *panels,
+              int64_t first, const gs_screen_query *const *queries, gs_screen_hits *restrict hits) {
+    const uint8_t *panel = panels + first * shape.bytes;
+    __m512i sums[GS_TILE_QUERIES][TILE_PANELS];
+    GS_UNROLL
+    for (int q = 0; q < count; q++) {
+        GS_UNROLL
+        for (int p = 0; p < width; p++)
+            sums[q][p] = broadcast(queries[q]->starts);
+    }
+    for (int64_t g = 0; g < shape.groups; g++) {
+        __m512i rows[TILE_PANELS];
+        GS_UNROLL
+        for (int p = 0; p < width; p++)
+            rows[p] = *(const __m512i *)(panel + p * shape.bytes + g * GS_LINE_BYTES);
+        GS_UNROLL
+        for (int q = 0; q < count; q++) {
+            __m512i query = broadcast(queries[q]->codes + g * 4);
+            GS_UNROLL
+            for (int p = 0; p < width; p++)
+                sums[q][p] = add_products(sums[q][p], rows[p], query);
+        }
+    }
+    GS_UNROLL
+    for (int p = 0; p < width; p++) {
+        const __m512 *floats = (const __m512 *)gs_panel_floats(&shape, panel + p * shape.bytes, 0);
+        GS_UNROLL
+        for (int q = 0; q < count; q++)
+            record(sums[q][p], floats, &queries[q]->weights, first + p, &hits[q]);
+    }
+}
+
+GS_READS_SPARE_LANES GS_INLINE void screen_tile(const int count, gs_panel_shape shape,
+                                                const uint8_t *panels, int64_t panel_count,
+                                                const gs_screen_query *const *queries,
+                                                gs_screen_hits *hits) {
+    for (int q = 0; q < count; q++)
+        hits[q].count = 0;
+    int64_t p = 0;
+    for (; p + TILE_PANELS <= panel_count; p += TILE_PANELS)
+        screen_panels(count, TILE_PANELS, shape, panels, p, queries, hits);
+    for (; p < panel_count; p++)
+        screen_panels(count, 1, shape, panels, p, queries, hits);
+}
+
+GS_READS_SPARE_LANES void gs_screen_i8_avx512(const gs_panel_shape *shape, const uint8_t *panels,
+                                              int64_t panel_count,
+                                              const gs_screen_query *const *queries,
+                                              int query_count, gs_screen_hits *hits) {
+    GS_FOR_TILE_SIZE(screen_tile, query_count, *shape, panels, panel_count, queries, hits);
+}

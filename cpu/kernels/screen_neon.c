@@ -1,0 +1,68 @@
+/* NEON tier of the int8 screen, for CPUs with the dot-product extension.
+ *
+ * Tile: 16 rows x 6 queries, in 24 of the 32 registers. sdot multiplies signed bytes, so the rows'
+ *       + 128 is taken off as they are loaded and the queries' starts go unused. */
+#include "cpu/kernels/screen.h"
+#include "cpu/kernels/vec.h"
+
+GS_READS_SPARE_LANES GS_INLINE void record(const int32x4_t dots[4], const float32x4_t *floats,
+                                           const gs_weights *weights, int64_t panel,
+                                           gs_screen_hits *hits) {
+    int64_t at = hits->count;
+    uint32x4_t passed = vdupq_n_u32(0);
+    GS_UNROLL
+    for (int64_t i = 0; i < 4; i++) {
+        float32x4_t t = vcvtq_f32_s32(dots[i]) * floats[4 * GS_LINE_SCALE + i];
+        float32x4_t margin = vfmaq_n_f32(vdupq_n_f32(weights->constant),
+                                         floats[4 * GS_LINE_BASE + i], weights->base);
+        margin = vfmaq_n_f32(margin, floats[4 * GS_LINE_SLACK + i], weights->slack);
+        passed = vorrq_u32(passed, vcgezq_f32(vfmaq_n_f32(margin, t, weights->dot)));
+        vst1q_f32(&hits->products[at][4 * i], t);
+    }
+    hits->panels[at] = (int32_t)panel;
+    hits->count = at + (vmaxvq_u32(passed) != 0);
+}
+
+GS_READS_SPARE_LANES GS_INLINE void screen_tile(const int count, gs_panel_shape shape,
+                                                const uint8_t *panel, int64_t panel_count,
+                                                const gs_screen_query *const *queries,
+                                                gs_screen_hits *restrict hits) {
+    for (int q = 0; q < count; q++)
+        hits[q].count = 0;
+    for (int64_t p = 0; p < panel_count; p++, panel += shape.bytes) {
+        int32x4_t sums[GS_TILE_QUERIES][4];
+        GS_UNROLL
+        for (int q = 0; q < count; q++) {
+            GS_UNROLL
+            for (int i = 0; i < 4; i++)
+                sums[q][i] = vdupq_n_s32(0);
+        }
+        for (int64_t g = 0; g < shape.groups; g++) {
+            const uint8x16_t *line = (const uint8x16_t *)(panel + g * GS_LINE_BYTES);
+            int8x16_t rows[4];
+            GS_UNROLL
+            for (int i = 0; i < 4; i++)
+                rows[i] = vreinterpretq_s8_u8(veorq_u8(line[i], vdupq_n_u8(128)));
+            GS_UNROLL
+            for (int q = 0; q < count; q++) {
+                int32_t word;
+                memcpy(&word, queries[q]->codes + g * 4, sizeof word);
+                int8x16_t query = vreinterpretq_s8_s32(vdupq_n_s32(word));
+                GS_UNROLL
+                for (int i = 0; i < 4; i++)
+                    sums[q][i] = vdotq_s32(sums[q][i], rows[i], query);
+            }
+        }
+        const float32x4_t *floats = (const float32x4_t *)gs_panel_floats(&shape, panel, 0);
+        GS_UNROLL
+        for (int q = 0; q < count; q++)
+            record(sums[q], floats, &queries[q]->weights, p, &hits[q]);
+    }
+}
+
+GS_READS_SPARE_LANES void gs_screen_i8_neon(const gs_panel_shape *shape, const uint8_t *panels,
+                                            int64_t panel_count,
+                                            const gs_screen_query *const *queries, int query_count,
+                                            gs_screen_hits *hits) {
+    GS_FOR_TILE_SIZE(screen_tile, query_count, *shape, panels, panel_count, queries, hits);
+}

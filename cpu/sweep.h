@@ -1,0 +1,37 @@
+/* One worker's pass over the rows for a share of a job's queries. */
+#ifndef GS_CPU_SWEEP_H
+#define GS_CPU_SWEEP_H
+
+#include "backend/backend.h"
+#include "cpu/range.h"
+
+/* The sizes that a sweeper is made for. */
+typedef struct gs_sweep_plan {
+    const gs_scan_job *job;
+    int64_t k;              /* 0 for a range search */
+    gs_range *range;        /* NULL otherwise */
+    int64_t queries, pairs; /* the most queries, and (query, list) pairs, in one share */
+    int64_t capacity;       /* survivors that can wait for each query; a multiple of 8 */
+    size_t blas_bytes;      /* the most memory for the OpenBLAS screen's tiles */
+} gs_sweep_plan;
+
+/* Queries first to first + count - 1 meet every parts-th block of rows, from block part on. */
+typedef struct gs_share {
+    int64_t first, count;
+    int part, parts;
+    float *keys; /* [count, k]: receives each query's hits, best first and padded */
+    int64_t *ids;
+} gs_share;
+
+typedef struct gs_sweeper gs_sweeper;
+
+/* What each query of a share adds to a sweeper's memory. */
+size_t gs_sweep_query_bytes(const gs_sweep_plan *plan);
+/* NULL when memory runs out. */
+gs_sweeper *gs_sweeper_create(const gs_sweep_plan *plan, int worker);
+/* Adds what it did to stats, which may be NULL. */
+void gs_sweeper_free(gs_sweeper *sweeper, gs_search_stats *stats);
+
+void gs_sweep(gs_sweeper *sweeper, gs_share share);
+
+#endif

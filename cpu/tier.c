@@ -1,0 +1,85 @@
+/* Chooses kernels by what the processor has, or by GSEARCH_CPU. */
+#include "cpu/tier.h"
+
+#include "base/error.h"
+#include <pthread.h>
+#include <stdlib.h>
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+
+static bool has_avx2(void) {
+    unsigned a, b, c = 0, d;
+    __builtin_cpu_init();
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+           __get_cpuid(1, &a, &b, &c, &d) && (c & bit_F16C);
+}
+
+static bool has_avx512(void) {
+#ifdef GS_USE_SIMDE
+    return true;
+#else
+    return has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vnni");
+#endif
+}
+
+static gs_screen_fn *screen_named(const char *name) {
+    if (strcmp(name, "avx512") == 0 && has_avx512()) return gs_screen_i8_avx512;
+    return strcmp(name, "avx2") == 0 && has_avx2() ? gs_screen_i8_avx2 : NULL;
+}
+
+#define BEST(table) (has_avx2() ? &table##_avx2 : &table##_baseline)
+#else
+#include <sys/auxv.h>
+
+static gs_screen_fn *screen_named(const char *name) {
+    bool has_dot = getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
+    return strcmp(name, "neon") == 0 && has_dot ? gs_screen_i8_neon : NULL;
+}
+
+#define BEST(table) (&table##_baseline)
+#endif
+
+gs_status gs_tier_find(const char *name, gs_tier *out, gs_error *err) {
+    static const char *const fastest_first[] = {"avx512", "avx2", "neon", "blas"};
+    bool any = !name || !*name;
+    for (size_t i = 0; i < sizeof fastest_first / sizeof *fastest_first; i++) {
+        const char *tier = fastest_first[i];
+        if (!any && strcmp(name, tier) != 0) continue;
+        gs_screen_fn *screen = screen_named(tier);
+        if (!screen && strcmp(tier, "blas") != 0) {
+            if (any) continue;
+            return gs_fail(err, GS_ERR_DEVICE, "GSEARCH_CPU: this processor cannot run %s", tier);
+        }
+        *out = (gs_tier){.name = tier,
+                         .screen = screen,
+                         .narrow_sums = strcmp(tier, "avx2") == 0,
+                         .distance = BEST(gs_distance_kernels),
+                         .rows = BEST(gs_row_kernels),
+                         .product = BEST(gs_product_kernels),
+                         .rank = BEST(gs_rank_kernels)};
+        return GS_OK;
+    }
+    return gs_fail(err, GS_ERR_INVALID,
+                   "GSEARCH_CPU: got \"%.40s\", expected avx512, avx2, neon or blas", name);
+}
+
+static gs_tier chosen;
+static gs_error refusal;
+
+static void choose(void) {
+    if (gs_tier_find(NULL, &chosen, &refusal) == GS_OK)
+        refusal.status = gs_tier_find(getenv("GSEARCH_CPU"), &chosen, &refusal);
+}
+
+const gs_tier *gs_tier_get(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, choose);
+    return &chosen;
+}
+
+gs_status gs_tier_check(gs_error *err) {
+    gs_tier_get();
+    if (err && refusal.status != GS_OK) *err = refusal;
+    return refusal.status;
+}
