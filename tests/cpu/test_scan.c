@@ -1,0 +1,94 @@
+/* Whole scans of straining rows against a sort of every distance. */
+#include "cpu/scan.h"
+#include "tests/cpu/strain.h"
+#include <criterion/criterion.h>
+#include <stdlib.h>
+
+enum { ROWS = 3100, QUERIES = 13, DIM = 37, MOST_K = 130 };
+
+typedef struct hit {
+    float key;
+    int64_t id;
+} hit;
+
+static int by_key_then_id(const void *left, const void *right) {
+    const hit *a = left, *b = right;
+    return a->key != b->key ? (a->key > b->key) - (a->key < b->key) : (int)(a->id - b->id);
+}
+
+static int64_t wrong_hits(const fixture *f, int64_t queries, int64_t k, const uint64_t *skip,
+                          gs_search_stats *stats) {
+    gs_segment segment = {f->extent, f->rows, skip};
+    gs_scan_job job = {.codec = &f->codec->base,
+                       .queries = gs_view_matrix(f->queries, GS_F32, queries, DIM),
+                       .lists = &(gs_segment_list){&segment, 1},
+                       .list_count = 1,
+                       .stats = stats};
+    float distances[QUERIES * MOST_K];
+    int64_t ids[QUERIES * MOST_K], wrong = 0;
+    cr_assert_eq(gs_cpu_scan(&f->call, &job, gs_view_matrix(distances, GS_F32, queries, k),
+                             gs_view_matrix(ids, GS_I64, queries, k), NULL),
+                 GS_OK);
+    gs_metric metric = f->codec->base.format.metric;
+    for (int64_t q = 0; q < queries; q++) {
+        static hit all[ROWS];
+        size_t count = 0;
+        for (int64_t r = 0; r < f->rows; r++)
+            if (!skip || !(skip[r / 64] >> r % 64 & 1))
+                all[count++] =
+                    (hit){scalar_key(metric, f->queries + q * DIM, f->values + r * DIM, DIM), r};
+        qsort(all, count, sizeof *all, by_key_then_id);
+        for (int64_t i = 0; i < k; i++)
+            wrong += ids[q * k + i] != all[i].id ||
+                     distances[q * k + i] != (metric == GS_METRIC_L2 ? all[i].key : -all[i].key);
+    }
+    return wrong;
+}
+
+Test(scan, every_strain_gives_the_sorted_best) {
+    uint64_t skip[ROWS / 64 + 1];
+    for (size_t w = 0; w < sizeof skip / sizeof *skip; w++)
+        skip[w] = w % 16 < 3 || w % 16 > 13 ? UINT64_MAX : 0x0123456789abcdefu << w % 5;
+    int tried = 0;
+    for (int round = 0; round < STRAIN_COUNT * 9; round++) {
+        fixture f;
+        int form = round / STRAIN_COUNT / 3;
+        gs_row_format format = {DIM, (gs_metric)(round / STRAIN_COUNT % 3),
+                                form == 2 ? GS_I8 : GS_F32};
+        if (fixture_init(&f, (strain)(round % STRAIN_COUNT), format, form == 1 ? 15 : 0, ROWS,
+                         QUERIES)) {
+            f.call.threads = 1 + round % 3;
+            int64_t k = (int64_t[]){1, 10, 10, MOST_K}[round / 3 % 4],
+                    queries = round % 7 ? QUERIES : 2;
+            cr_expect_eq(wrong_hits(&f, queries, k, round % 4 ? NULL : skip, NULL), 0, "round %d",
+                         round);
+            tried++;
+        }
+        fixture_release(&f);
+    }
+    cr_expect_geq(tried, STRAIN_COUNT * 8);
+}
+
+Test(scan, most_rows_are_never_scored) {
+    fixture f;
+    cr_assert(fixture_init(&f, STRAIN_OFFSET, (gs_row_format){DIM, GS_METRIC_L2, GS_F32}, 0, ROWS,
+                           QUERIES));
+    gs_search_stats stats = {0};
+    cr_expect_eq(wrong_hits(&f, QUERIES, 10, NULL, &stats), 0);
+    cr_expect_eq(stats.rows_screened, (int64_t)ROWS * QUERIES);
+    cr_expect_lt(stats.rows_scored, stats.rows_screened / 50);
+    cr_expect_eq(stats.fallbacks, 0);
+    fixture_release(&f);
+}
+
+Test(scan, blas_takes_over_when_int8_separates_nothing) {
+    if (!gs_tier_get()->screen) cr_skip_test("this tier has no int8 screen");
+    fixture f;
+    /* Stored i8 rows have no centre, so at this offset every row has nearly the same codes. */
+    cr_assert(fixture_init(&f, STRAIN_OFFSET, (gs_row_format){DIM, GS_METRIC_L2, GS_I8}, 0, ROWS,
+                           QUERIES));
+    gs_search_stats stats = {0};
+    cr_expect_eq(wrong_hits(&f, QUERIES, 10, NULL, &stats), 0);
+    cr_expect_eq(stats.fallbacks, QUERIES);
+    fixture_release(&f);
+}
