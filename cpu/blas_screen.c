@@ -69,10 +69,10 @@ static void screen_tile(const gs_blas_screen *screen, gs_hunter *hunter, gs_bloc
         gs_centre_query(encoder, hunts[q]->query, screen->queries + q * dim);
     gs_blas_products(screen->queries, count, screen->rows, rows, dim, screen->products);
     for (int64_t q = 0; q < count; q++) {
-        encoder->tier->rank->screen(hunts[q]->screen.weights, screen->floats, PANEL_FLOATS,
-                                    screen->products + q * rows, rows / GS_PANEL_ROWS,
-                                    hunter->hits);
-        gs_hunt_take(hunter, hunts[q], block, screen->floats, PANEL_FLOATS, hunter->hits);
+        gs_screened screened = {screen->products + q * rows, screen->floats, PANEL_FLOATS, 0};
+        screened.found =
+            encoder->tier->rank->find(hunts[q]->screen.weights, &screened, rows / GS_PANEL_ROWS);
+        gs_hunt_take(hunter, hunts[q], block, &screened);
     }
 }
 

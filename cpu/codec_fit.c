@@ -21,10 +21,10 @@
 /* The cost model, in nanoseconds on one AVX2 core, for a k between the usual 10 and 100. To measure
  * it again, compare rows_screened and rows_scored of gs_search_stats with a profile. */
 #define TYPICAL_K 20.0
-#define NS_PER_CODE 0.012
+#define NS_PER_CODE 0.009
 #define CODES_PER_EPILOGUE 16
-#define NS_PER_SURVIVOR 50.0
-#define NS_PER_SURVIVOR_BYTE 0.08
+#define NS_PER_SURVIVOR 130.0
+#define NS_PER_SURVIVOR_BYTE 0.1
 #define NS_PER_PROJECTION_TERM 0.04
 /* The error of rotated codes against their norm, and of a query's codes against a row's. */
 #define ROTATED_ERROR 0.009f

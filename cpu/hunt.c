@@ -112,29 +112,29 @@ void gs_hunt_settle(gs_hunter *hunter, gs_hunt *hunt) {
     set_limit(hunt);
 }
 
-static gs_slot slot_of(gs_block block, const gs_screen_hits *hits, int32_t entry) {
+static gs_slot slot_of(gs_block block, const gs_scored *hits, int32_t entry) {
     int64_t panel = hits->panels[(uint32_t)entry / GS_PANEL_ROWS];
     return (gs_slot){block.segment->extent,
                      block.first + panel * GS_PANEL_ROWS + (uint32_t)entry % GS_PANEL_ROWS};
 }
 
 /* Sinks the scores of rows that are masked or lie past the block. */
-static void hide_rows(gs_block block, gs_screen_hits *hits) {
+static void hide_rows(gs_block block, gs_scored *hits) {
     const uint64_t *skip = block.segment->skip;
     for (int64_t h = skip ? 0 : hits->count - 1; h < hits->count; h++) {
         int64_t start = (int64_t)hits->panels[h] * GS_PANEL_ROWS, row = block.first + start;
         uint32_t hidden = skip ? (uint32_t)(skip[row / 64] >> row % 64) : 0;
         if (block.rows - start < GS_PANEL_ROWS) hidden |= ~0u << (block.rows - start);
         for (hidden &= 0xffff; hidden; hidden &= hidden - 1)
-            hits->products[h][__builtin_ctz(hidden)] = -INFINITY;
+            hits->scores[h * GS_PANEL_ROWS + __builtin_ctz(hidden)] = -INFINITY;
     }
 }
 
 /* With no limit yet every row survives, so the block's most promising k are scored at once. */
-static void seed(gs_hunter *hunter, gs_hunt *hunt, gs_block block, gs_screen_hits *hits) {
-    float *scores = (float *)hits->products;
+static void seed(gs_hunter *hunter, gs_hunt *hunt, gs_block block, gs_scored *hits) {
+    float *scores = hits->scores;
     int64_t count =
-        pick_best(hunter, scores, hunter->slacks, hits->count * GS_PANEL_ROWS, hunt->best.k);
+        pick_best(hunter, scores, hits->slacks, hits->count * GS_PANEL_ROWS, hunt->best.k);
     for (int64_t first = 0; first < count; first += SCORE_BATCH) {
         gs_slot slots[SCORE_BATCH];
         int64_t size = gs_min(SCORE_BATCH, count - first);
@@ -150,18 +150,18 @@ static void seed(gs_hunter *hunter, gs_hunt *hunt, gs_block block, gs_screen_hit
 
 /* Moves passing scores from entry first on to the waiting survivors, while there is room. Returns
  * the entry to go on from. */
-static int64_t enlist(gs_hunter *hunter, gs_hunt *hunt, gs_block block, gs_screen_hits *hits,
+static int64_t enlist(gs_hunter *hunter, gs_hunt *hunt, gs_block block, gs_scored *hits,
                       int64_t first) {
-    float *scores = (float *)hits->products;
+    float *scores = hits->scores;
     int64_t entries = hits->count * GS_PANEL_ROWS, at = hunt->waiting;
     int64_t passed =
-        hunter->encoder.tier->rank->pick(scores + first, hunter->slacks + first, entries - first,
+        hunter->encoder.tier->rank->pick(scores + first, hits->slacks + first, entries - first,
                                          hunt->limit.weight, hunt->limit.floor, hunter->picked);
     int64_t count = gs_min(passed, hunter->capacity - at);
     for (int64_t i = 0; i < count; i++, at++) {
         int32_t entry = (int32_t)first + hunter->picked[i];
         hunt->scores[at] = scores[entry];
-        hunt->slacks[at] = hunter->slacks[entry];
+        hunt->slacks[at] = hits->slacks[entry];
         hunt->slots[at] = slot_of(block, hits, entry);
         scores[entry] = -INFINITY;
     }
@@ -170,11 +170,11 @@ static int64_t enlist(gs_hunter *hunter, gs_hunt *hunt, gs_block block, gs_scree
     return count == passed ? entries : (first + hunter->picked[count]) / 8 * 8;
 }
 
-void gs_hunt_take(gs_hunter *hunter, gs_hunt *hunt, gs_block block, const float *floats,
-                  int64_t stride, gs_screen_hits *hits) {
+void gs_hunt_take(gs_hunter *hunter, gs_hunt *hunt, gs_block block, const gs_screened *screened) {
     hunt->screened += block.rows;
-    if (hits->count == 0) return;
-    hunter->encoder.tier->rank->score(hunt->bound.score, floats, stride, hits, hunter->slacks);
+    if (!screened->found) return;
+    gs_scored *hits = &hunter->scored;
+    hunter->encoder.tier->rank->score(hunt->bound.score, screened, hits);
     hide_rows(block, hits);
     int64_t k = hunt->best.k, entries = hits->count * GS_PANEL_ROWS;
     if (hunt->best.held < k) seed(hunter, hunt, block, hits);
@@ -184,7 +184,7 @@ void gs_hunt_take(gs_hunter *hunter, gs_hunt *hunt, gs_block block, const float 
         if (!k || hunt->waiting > hunter->capacity / 4 * 3) gs_hunt_settle(hunter, hunt);
     }
     /* Each doubling of the rows seen replaces about half of the best k. */
-    if (k && hunt->screened >= hunt->next_review && hunt->fresh >= 2 * k + 8) {
+    if (k && hunt->screened >= hunt->next_review && hunt->fresh >= hunter->review_size) {
         review(hunter, hunt, k);
         hunt->next_review = 2 * hunt->screened;
     }

@@ -27,12 +27,12 @@ typedef struct gs_hunt {
 
 /* What one worker's hunts share. */
 typedef struct gs_hunter {
-    gs_screen_hits hits[GS_TILE_QUERIES];
-    float slacks[GS_BLOCK_ROWS];
+    gs_scored scored;
     gs_encoder encoder;
-    int64_t capacity; /* survivors that can wait in each hunt: a multiple of 8 */
-    int32_t *picked;  /* [max(capacity, GS_BLOCK_ROWS)] */
-    gs_range *range;  /* NULL unless this is a range search */
+    int64_t capacity;    /* survivors that can wait in each hunt: a multiple of 8 */
+    int64_t review_size; /* fresh survivors that are worth a review */
+    int32_t *picked;     /* [max(capacity, GS_BLOCK_ROWS)] */
+    gs_range *range;     /* NULL unless this is a range search */
     int worker;
 } gs_hunter;
 
@@ -46,9 +46,8 @@ typedef struct gs_block {
 void gs_hunt_start(gs_hunter *hunter, gs_hunt *hunt);
 void gs_hunt_set_bound(gs_hunter *hunter, gs_hunt *hunt, gs_bound bound);
 
-/* Takes a screen's hits in a block. Panel p's floats start at floats + p * stride. */
-void gs_hunt_take(gs_hunter *hunter, gs_hunt *hunt, gs_block block, const float *floats,
-                  int64_t stride, gs_screen_hits *hits);
+/* Takes a screen's survivors in a block. */
+void gs_hunt_take(gs_hunter *hunter, gs_hunt *hunt, gs_block block, const gs_screened *screened);
 /* Scores every row of a block, with no screen. */
 void gs_hunt_take_all(gs_hunter *hunter, gs_hunt *hunt, gs_block block);
 /* Scores the survivors that still wait. */

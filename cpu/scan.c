@@ -55,9 +55,10 @@ static int64_t share_start(const scan *work, int64_t share) {
 }
 
 /* Room for twice the survivors that the codec expects, which grow more slowly than k. */
-static int64_t survivor_capacity(const gs_cpu_codec *codec, int64_t k, int64_t rows) {
+static int64_t survivor_capacity(const gs_cpu_codec *codec, int64_t k, int64_t review_size,
+                                 int64_t rows) {
     double expected = codec->head->survivors * sqrt((double)k / 10) * (k > 10 ? 1.5 : 1);
-    double wanted = 64 + 4 * (double)k + 2 * expected;
+    double wanted = 32 + (double)review_size + 1.5 * expected;
     return gs_round_up(gs_clamp(gs_min((int64_t)fmin(wanted, 65536), rows), 64, 65536), 8);
 }
 
@@ -75,7 +76,9 @@ static void divide(const gs_call *call, scan *work) {
     bool split_rows = n < enough && rows >= (int64_t)threads * GS_BLOCK_ROWS &&
                       (double)n * (double)plan->k * 12 <= (double)budget / 4;
     work->parts = split_rows ? threads : 1;
-    plan->capacity = survivor_capacity(codec, plan->k, rows);
+    /* A review scores k rows, and one such row costs as much as this many survivors that wait. */
+    plan->review_size = gs_min(plan->k, 65536) * gs_min(8 + codec->base.format.dim / 32, 32);
+    plan->capacity = survivor_capacity(codec, plan->k, plan->review_size, rows);
     plan->blas_bytes = budget / 4;
 
     size_t query_bytes = gs_sweep_query_bytes(plan) + (size_t)(pairs_between(job, 0, n) / n) * 4;

@@ -11,6 +11,7 @@
 enum { ON_INT8, LEAVING_INT8, ON_BLAS };
 
 struct gs_sweeper {
+    gs_screen_hits hits[GS_TILE_QUERIES];
     gs_hunter hunter;
     gs_blas_screen blas;
     gs_sweep_plan plan;
@@ -67,6 +68,7 @@ gs_sweeper *gs_sweeper_create(const gs_sweep_plan *plan, int worker) {
     gs_sweeper *sweeper = (gs_sweeper *)memory;
     gs_encoder_init(&sweeper->hunter.encoder, gs_tier_get(), codec, n, memory + encoder);
     sweeper->hunter.capacity = plan->capacity;
+    sweeper->hunter.review_size = plan->review_size;
     sweeper->hunter.picked = (int32_t *)(memory + picked);
     sweeper->hunter.range = plan->range;
     sweeper->hunter.worker = worker;
@@ -157,10 +159,12 @@ static void screen_int8(gs_sweeper *sweeper, gs_block block, int64_t count) {
         for (int q = 0; q < size; q++)
             queries[q] = &tile[q]->screen;
         hunter->encoder.tier->screen(shape, panels, gs_ceil_div(block.rows, GS_PANEL_ROWS), queries,
-                                     size, hunter->hits);
+                                     size, sweeper->hits);
         for (int q = 0; q < size; q++) {
-            gs_hunt_take(hunter, tile[q], block, floats, shape->bytes / 4, &hunter->hits[q]);
-            if (hunter->hits[q].count && int8_is_losing(tile[q]))
+            gs_screened screened = {(const float *)sweeper->hits[q].products, floats,
+                                    shape->bytes / 4, sweeper->hits[q].found};
+            gs_hunt_take(hunter, tile[q], block, &screened);
+            if (screened.found && int8_is_losing(tile[q]))
                 sweeper->screens[tile[q] - sweeper->hunts] = LEAVING_INT8;
         }
     }

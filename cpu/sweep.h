@@ -12,6 +12,7 @@ typedef struct gs_sweep_plan {
     gs_range *range;        /* NULL otherwise */
     int64_t queries, pairs; /* the most queries, and (query, list) pairs, in one share */
     int64_t capacity;       /* survivors that can wait for each query; a multiple of 8 */
+    int64_t review_size;    /* see gs_hunter */
     size_t blas_bytes;      /* the most memory for the OpenBLAS screen's tiles */
 } gs_sweep_plan;
 

@@ -66,15 +66,28 @@ typedef struct gs_product_kernels {
     void (*multiply)(const gs_view *a, const gs_view *b, const gs_view *c);
 } gs_product_kernels;
 
+/* What a screen made of one block for one query. */
+typedef struct gs_screened {
+    const float *products; /* t of each row */
+    const float *floats;   /* panel p's float lines start at floats + p * stride */
+    int64_t stride;
+    uint64_t found; /* bit p: panel p may hold a survivor */
+} gs_screened;
+
+/* The rows of the panels that were found, one panel after another. */
+typedef struct gs_scored {
+    _Alignas(64) float scores[GS_BLOCK_ROWS];
+    float slacks[GS_BLOCK_ROWS];
+    int32_t panels[GS_BLOCK_PANELS];
+    int64_t count; /* of panels */
+} gs_scored;
+
 /* These read their arrays up to a multiple of 8 entries, and ignore the extra ones. */
 typedef struct gs_rank_kernels {
-    /* Turns hits->products into scores in place, dot * t + base * row's base + slack * row's slack,
-     * and gathers the rows' slacks. Panel p's floats start at floats + p * stride. */
-    void (*score)(gs_weights weights, const float *floats, int64_t stride, gs_screen_hits *hits,
-                  float *slacks);
-    /* Lists the panels of products, which are consecutive rows' t, that hold a survivor. */
-    void (*screen)(gs_weights weights, const float *floats, int64_t stride, const float *products,
-                   int64_t panel_count, gs_screen_hits *hits);
+    /* The found bits for products that came from BLAS. */
+    uint64_t (*find)(gs_weights weights, const gs_screened *block, int64_t panel_count);
+    /* A score is dot * t + base * row's base + slack * row's slack. */
+    void (*score)(gs_weights weights, const gs_screened *block, gs_scored *out);
     /* Writes each i, in order, with scores[i] + weight * slacks[i] >= floor. Returns how many. */
     int64_t (*pick)(const float *scores, const float *slacks, int64_t count, float weight,
                     float floor, int32_t *out);

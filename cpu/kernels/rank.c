@@ -15,33 +15,35 @@ GS_READS_SPARE_LANES GS_INLINE gs_vec score_of(gs_weights weights, gs_vec t, con
     return gs_vec_fma(t, gs_vec_all(weights.dot), sum);
 }
 
-GS_READS_SPARE_LANES static void score(gs_weights weights, const float *floats, int64_t stride,
-                                       gs_screen_hits *hits, float *slacks) {
-    for (int64_t h = 0, count = hits->count; h < count; h++) {
-        const float *panel = floats + hits->panels[h] * stride;
-        GS_UNROLL
-        for (int i = 0; i < GS_PANEL_ROWS; i += 8) {
-            float *t = &hits->products[h][i];
-            gs_vec_store(t, score_of(weights, gs_vec_load(t), panel + i));
-            gs_vec_store(slacks + h * GS_PANEL_ROWS + i,
-                         gs_vec_load(panel + (size_t)GS_LINE_SLACK * GS_PANEL_ROWS + i));
-        }
+static uint64_t find(gs_weights weights, const gs_screened *block, int64_t panel_count) {
+    uint64_t found = 0;
+    for (int64_t p = 0; p < panel_count; p++) {
+        const float *t = block->products + p * GS_PANEL_ROWS,
+                    *floats = block->floats + p * block->stride;
+        gs_vec best = gs_vec_max(score_of(weights, gs_vec_load(t), floats),
+                                 score_of(weights, gs_vec_load(t + 8), floats + 8));
+        found |= (uint64_t)(gs_vec_at_least(best, gs_vec_all(-weights.constant)) != 0) << p;
     }
+    return found;
 }
 
-static void screen(gs_weights weights, const float *floats, int64_t stride, const float *products,
-                   int64_t panel_count, gs_screen_hits *hits) {
-    int64_t at = 0;
-    for (int64_t p = 0; p < panel_count; p++, products += GS_PANEL_ROWS, floats += stride) {
-        gs_vec low = gs_vec_load(products), high = gs_vec_load(products + 8);
-        gs_vec best =
-            gs_vec_max(score_of(weights, low, floats), score_of(weights, high, floats + 8));
-        gs_vec_store(hits->products[at], low);
-        gs_vec_store(hits->products[at] + 8, high);
-        hits->panels[at] = (int32_t)p;
-        at += gs_vec_at_least(best, gs_vec_all(-weights.constant)) != 0;
+GS_READS_SPARE_LANES static void score(gs_weights weights, const gs_screened *block,
+                                       gs_scored *out) {
+    const gs_screened in = *block;
+    int64_t count = 0;
+    for (uint64_t found = in.found; found; found &= found - 1, count++) {
+        int64_t p = __builtin_ctzll(found);
+        const float *t = in.products + p * GS_PANEL_ROWS, *floats = in.floats + p * in.stride;
+        GS_UNROLL
+        for (int64_t i = 0; i < GS_PANEL_ROWS; i += 8) {
+            gs_vec_store(out->scores + count * GS_PANEL_ROWS + i,
+                         score_of(weights, gs_vec_load(t + i), floats + i));
+            gs_vec_store(out->slacks + count * GS_PANEL_ROWS + i,
+                         gs_vec_load(floats + (size_t)GS_LINE_SLACK * GS_PANEL_ROWS + i));
+        }
+        out->panels[count] = (int32_t)p;
     }
-    hits->count = at;
+    out->count = count;
 }
 
 static int64_t pick(const float *scores, const float *slacks, int64_t count, float weight,
@@ -109,4 +111,4 @@ static float floor_of_best(const float *scores, int64_t count, int64_t k) {
     return bisect(maxima, groups, k);
 }
 
-const gs_rank_kernels GS_FOR_THIS_SET(gs_rank_kernels) = {score, screen, pick, floor_of_best};
+const gs_rank_kernels GS_FOR_THIS_SET(gs_rank_kernels) = {find, score, pick, floor_of_best};

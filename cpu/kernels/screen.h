@@ -42,12 +42,11 @@ typedef struct gs_screen_query {
     const int32_t *starts;
 } gs_screen_query;
 
-/* The panels that may hold a survivor, in order. A kernel stores every panel at entry count and
- * moves on only if it must, which spares it a branch that could not be predicted. */
+/* A kernel stores every panel's products. That spares it a branch that could not be predicted, and
+ * stores whose addresses wait on the arithmetic. */
 typedef struct gs_screen_hits {
     _Alignas(64) float products[GS_BLOCK_PANELS][GS_PANEL_ROWS]; /* t of each row */
-    int32_t panels[GS_BLOCK_PANELS];
-    int64_t count;
+    uint64_t found; /* bit p: panel p may hold a survivor */
 } gs_screen_hits;
 
 /* Screens panel_count panels for query_count queries, and fills hits[query_count]. */

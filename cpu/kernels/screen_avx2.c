@@ -7,13 +7,18 @@
 #include "cpu/kernels/screen.h"
 #include "cpu/kernels/vec.h"
 
+/* Bytes ahead of the current line that are asked for, since a block outgrows the L1 cache. */
+#define PREFETCH_BYTES 1024
+
 /* As assembly because compilers regroup the sums of an unrolled tile and then spill them. */
-GS_INLINE __m256i add_products(__m256i sum, __m256i rows, __m256i query) {
+GS_INLINE void add_products(__m256i sums[2], __m256i low, __m256i high, __m256i query) {
     __m256i products;
-    __asm__("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0"
-            : "+x"(sum), "=&x"(products)
-            : "x"(rows), "x"(query));
-    return sum;
+    __asm__("vpmaddubsw %[query], %[low], %[products]\n\t"
+            "vpmaddubsw %[query], %[high], %[query]\n\t"
+            "vpaddw %[products], %0, %0\n\t"
+            "vpaddw %[query], %1, %1"
+            : "+x"(sums[0]), "+x"(sums[1]), [products] "=&x"(products), [query] "+&x"(query)
+            : [low] "x"(low), [high] "x"(high));
 }
 
 GS_INLINE __m256i broadcast(const void *bytes) {
@@ -22,103 +27,129 @@ GS_INLINE __m256i broadcast(const void *bytes) {
     return _mm256_set1_epi32(word);
 }
 
-GS_READS_SPARE_LANES GS_INLINE void chunk_dots(const int count, const uint8_t *panel,
-                                               const int8_t *const *codes,
-                                               const gs_screen_query *const *queries, int64_t chunk,
-                                               int64_t first, int64_t end, __m256i dots[][2]) {
-    __m256i sums[GS_TILE_QUERIES][2];
-    GS_UNROLL
-    for (int q = 0; q < count; q++)
-        sums[q][0] = sums[q][1] = broadcast(queries[q]->starts + chunk);
-    for (int64_t g = first; g < end; g += 2) {
-        GS_UNROLL
-        for (int64_t line = g; line < g + 2; line++) {
-            const __m256i *rows = (const __m256i *)(panel + line * GS_LINE_BYTES);
-            __m256i low = rows[0], high = rows[1];
-            GS_UNROLL
-            for (int q = 0; q < count; q++) {
-                __m256i query = broadcast(codes[q] + line * 4);
-                sums[q][0] = add_products(sums[q][0], low, query);
-                sums[q][1] = add_products(sums[q][1], high, query);
-            }
-        }
-    }
-    GS_UNROLL
-    for (int q = 0; q < count; q++) {
-        dots[q][0] = _mm256_madd_epi16(sums[q][0], _mm256_set1_epi16(1));
-        dots[q][1] = _mm256_madd_epi16(sums[q][1], _mm256_set1_epi16(1));
-    }
+/* Stops the compiler from keeping values from memory in registers that the sums need. */
+GS_INLINE void forget_memory(void) {
+    __asm__ volatile("" : : : "memory");
 }
 
-GS_READS_SPARE_LANES GS_INLINE void record(const __m256i dots[2], const __m256 *floats,
-                                           const gs_weights *weights, int64_t panel,
-                                           gs_screen_hits *hits) {
-    int64_t at = hits->count;
+typedef struct tile {
+    const int8_t *codes[GS_TILE_QUERIES];
+    const int32_t *starts[GS_TILE_QUERIES];
+    gs_weights weights[GS_TILE_QUERIES];
+    __m256i totals[GS_TILE_QUERIES][2];
+    /* For each panel, the sign bits that its two halves' margins share. */
+    _Alignas(32) uint8_t signs[GS_TILE_QUERIES][GS_BLOCK_PANELS];
+} tile;
+
+GS_READS_SPARE_LANES GS_INLINE void sum_chunk(const int count, const uint8_t *panel,
+                                              const int8_t *const *codes, const tile *work,
+                                              int64_t chunk, int64_t first, int64_t end,
+                                              __m256i sums[][2]) {
+    GS_UNROLL
+    for (int q = 0; q < count; q++)
+        sums[q][0] = sums[q][1] = broadcast(work->starts[q] + chunk);
+    int64_t g = first;
+    do {
+        GS_UNROLL
+        for (int i = 0; i < 2; i++, g++) {
+            const __m256i *rows = (const __m256i *)(panel + g * GS_LINE_BYTES);
+            __builtin_prefetch((const char *)rows + PREFETCH_BYTES);
+            __m256i low = rows[0], high = rows[1];
+            GS_UNROLL
+            for (int q = 0; q < count; q++)
+                add_products(sums[q], low, high, broadcast(codes[q] + g * 4));
+        }
+    } while (g < end);
+}
+
+GS_INLINE __m256i widen(__m256i sums) {
+    return _mm256_madd_epi16(sums, _mm256_set1_epi16(1));
+}
+
+GS_READS_SPARE_LANES GS_INLINE uint8_t finish(__m256i low, __m256i high, const __m256 *floats,
+                                              const gs_weights *weights, float *products) {
     __m256 margin[2];
     GS_UNROLL
-    for (int half = 0; half < 2; half++) {
-        __m256 t = _mm256_mul_ps(_mm256_cvtepi32_ps(dots[half]), floats[2 * GS_LINE_SCALE + half]);
-        _mm256_store_ps(&hits->products[at][(size_t)half * 8], t);
+    for (int64_t half = 0; half < 2; half++) {
+        __m256 t =
+            _mm256_mul_ps(_mm256_cvtepi32_ps(half ? high : low), floats[2 * GS_LINE_SCALE + half]);
+        _mm256_store_ps(products + half * 8, t);
         __m256 m = _mm256_fmadd_ps(floats[2 * GS_LINE_BASE + half], gs_vec_all(weights->base),
                                    gs_vec_all(weights->constant));
         m = _mm256_fmadd_ps(floats[2 * GS_LINE_SLACK + half], gs_vec_all(weights->slack), m);
         margin[half] = _mm256_fmadd_ps(t, gs_vec_all(weights->dot), m);
     }
-    hits->panels[at] = (int32_t)panel;
-    hits->count = at + (_mm256_movemask_ps(_mm256_and_ps(margin[0], margin[1])) != 0xff);
+    return (uint8_t)_mm256_movemask_ps(_mm256_and_ps(margin[0], margin[1]));
+}
+
+GS_READS_SPARE_LANES GS_INLINE void screen_panels(const int count, const bool one_chunk,
+                                                  gs_panel_shape shape, const uint8_t *panel,
+                                                  int64_t panel_count, tile *work,
+                                                  gs_screen_hits *hits) {
+    const int8_t *codes[GS_TILE_QUERIES];
+    GS_UNROLL
+    for (int q = 0; q < count; q++)
+        codes[q] = work->codes[q];
+    for (int64_t p = 0; p < panel_count; p++, panel += shape.bytes) {
+        __m256i sums[GS_TILE_QUERIES][2];
+        for (int64_t chunk = 0, g = 0;; chunk++, g += shape.chunk_groups) {
+            bool last = one_chunk || g + shape.chunk_groups >= shape.groups;
+            sum_chunk(count, panel, codes, work, chunk, g,
+                      last ? shape.groups : g + shape.chunk_groups, sums);
+            if (last) break;
+            GS_UNROLL
+            for (int q = 0; q < count; q++) {
+                for (int half = 0; half < 2; half++)
+                    work->totals[q][half] =
+                        chunk ? _mm256_add_epi32(work->totals[q][half], widen(sums[q][half]))
+                              : widen(sums[q][half]);
+            }
+            forget_memory();
+        }
+        const __m256 *floats = (const __m256 *)gs_panel_floats(&shape, panel, 0);
+        for (int line = 0; line < GS_LINE_I8_FORM; line++)
+            __builtin_prefetch((const char *)floats + PREFETCH_BYTES +
+                               (size_t)line * GS_LINE_BYTES);
+        GS_UNROLL
+        for (int q = 0; q < count; q++) {
+            __m256i low = widen(sums[q][0]), high = widen(sums[q][1]);
+            if (!one_chunk) {
+                low = _mm256_add_epi32(low, work->totals[q][0]);
+                high = _mm256_add_epi32(high, work->totals[q][1]);
+            }
+            work->signs[q][p] = finish(low, high, floats, &work->weights[q], hits[q].products[p]);
+        }
+        forget_memory();
+    }
 }
 
 GS_READS_SPARE_LANES GS_INLINE void screen_tile(const int count, gs_panel_shape shape,
-                                                const uint8_t *panel, int64_t panel_count,
-                                                const gs_screen_query *const *queries,
-                                                gs_screen_hits *restrict hits) {
-    const int8_t *codes[GS_TILE_QUERIES];
-    gs_weights weights[GS_TILE_QUERIES];
-    GS_UNROLL
-    for (int q = 0; q < count; q++) {
-        codes[q] = queries[q]->codes;
-        weights[q] = queries[q]->weights;
-        hits[q].count = 0;
-    }
-    for (int64_t p = 0; p < panel_count; p++, panel += shape.bytes) {
-        const __m256 *floats = (const __m256 *)gs_panel_floats(&shape, panel, 0);
-        __m256i dots[GS_TILE_QUERIES][2];
-        chunk_dots(count, panel, codes, queries, 0, 0, shape.chunk_groups, dots);
-        if (shape.chunk_groups == shape.groups) {
-            GS_UNROLL
-            for (int q = 0; q < count; q++)
-                record(dots[q], floats, &weights[q], p, &hits[q]);
-            continue;
-        }
-        /* Volatile keeps the running totals in memory, and the registers for the inner loop. */
-        volatile __m256i totals[GS_TILE_QUERIES][2];
-        GS_UNROLL
-        for (int q = 0; q < count; q++) {
-            totals[q][0] = dots[q][0];
-            totals[q][1] = dots[q][1];
-        }
-        for (int64_t chunk = 1, g = shape.chunk_groups; g < shape.groups; chunk++) {
-            int64_t end =
-                g + shape.chunk_groups < shape.groups ? g + shape.chunk_groups : shape.groups;
-            chunk_dots(count, panel, codes, queries, chunk, g, end, dots);
-            GS_UNROLL
-            for (int q = 0; q < count; q++) {
-                totals[q][0] = _mm256_add_epi32(totals[q][0], dots[q][0]);
-                totals[q][1] = _mm256_add_epi32(totals[q][1], dots[q][1]);
-            }
-            g = end;
-        }
-        GS_UNROLL
-        for (int q = 0; q < count; q++) {
-            __m256i total[2] = {totals[q][0], totals[q][1]};
-            record(total, floats, &weights[q], p, &hits[q]);
-        }
-    }
+                                                const uint8_t *panels, int64_t panel_count,
+                                                tile *work, gs_screen_hits *hits) {
+    if (shape.chunk_groups == shape.groups)
+        screen_panels(count, true, shape, panels, panel_count, work, hits);
+    else
+        screen_panels(count, false, shape, panels, panel_count, work, hits);
 }
 
 GS_READS_SPARE_LANES void gs_screen_i8_avx2(const gs_panel_shape *shape, const uint8_t *panels,
                                             int64_t panel_count,
                                             const gs_screen_query *const *queries, int query_count,
                                             gs_screen_hits *hits) {
-    GS_FOR_TILE_SIZE(screen_tile, query_count, *shape, panels, panel_count, queries, hits);
+    tile work;
+    memset(work.signs, 0xff, sizeof work.signs);
+    for (int q = 0; q < query_count; q++) {
+        work.codes[q] = queries[q]->codes;
+        work.starts[q] = queries[q]->starts;
+        work.weights[q] = queries[q]->weights;
+    }
+    __asm__ volatile("" : : "r"(&work) : "memory"); /* so that forget_memory covers it */
+    GS_FOR_TILE_SIZE(screen_tile, query_count, *shape, panels, panel_count, &work, hits);
+    for (int q = 0; q < query_count; q++) {
+        const __m256i *signs = (const __m256i *)work.signs[q];
+        __m256i all = _mm256_set1_epi8(-1);
+        uint64_t low = (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(signs[0], all));
+        uint64_t high = (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(signs[1], all));
+        hits[q].found = ~(high << 32 | low);
+    }
 }

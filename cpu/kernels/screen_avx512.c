@@ -30,15 +30,14 @@ GS_INLINE __m512i broadcast(const void *bytes) {
 GS_READS_SPARE_LANES GS_INLINE void record(__m512i dots, const __m512 *floats,
                                            const gs_weights *weights, int64_t panel,
                                            gs_screen_hits *hits) {
-    int64_t at = hits->count;
     __m512 t = _mm512_mul_ps(_mm512_cvtepi32_ps(dots), floats[GS_LINE_SCALE]);
     __m512 margin = _mm512_fmadd_ps(floats[GS_LINE_BASE], _mm512_set1_ps(weights->base),
                                     _mm512_set1_ps(weights->constant));
     margin = _mm512_fmadd_ps(floats[GS_LINE_SLACK], _mm512_set1_ps(weights->slack), margin);
     margin = _mm512_fmadd_ps(t, _mm512_set1_ps(weights->dot), margin);
-    _mm512_store_ps(hits->products[at], t);
-    hits->panels[at] = (int32_t)panel;
-    hits->count = at + (_mm512_cmp_ps_mask(margin, _mm512_setzero_ps(), _CMP_GE_OQ) != 0);
+    _mm512_store_ps(hits->products[panel], t);
+    uint64_t any = _mm512_cmp_ps_mask(margin, _mm512_setzero_ps(), _CMP_GE_OQ) != 0;
+    hits->found |= any << panel;
 }
 
 GS_READS_SPARE_LANES GS_INLINE void
@@ -79,7 +78,7 @@ GS_READS_SPARE_LANES GS_INLINE void screen_tile(const int count, gs_panel_shape 
                                                 const gs_screen_query *const *queries,
                                                 gs_screen_hits *hits) {
     for (int q = 0; q < count; q++)
-        hits[q].count = 0;
+        hits[q].found = 0;
     int64_t p = 0;
     for (; p + TILE_PANELS <= panel_count; p += TILE_PANELS)
         screen_panels(count, TILE_PANELS, shape, panels, p, queries, hits);

@@ -8,7 +8,6 @@
 GS_READS_SPARE_LANES GS_INLINE void record(const int32x4_t dots[4], const float32x4_t *floats,
                                            const gs_weights *weights, int64_t panel,
                                            gs_screen_hits *hits) {
-    int64_t at = hits->count;
     uint32x4_t passed = vdupq_n_u32(0);
     GS_UNROLL
     for (int64_t i = 0; i < 4; i++) {
@@ -17,10 +16,9 @@ GS_READS_SPARE_LANES GS_INLINE void record(const int32x4_t dots[4], const float3
                                          floats[4 * GS_LINE_BASE + i], weights->base);
         margin = vfmaq_n_f32(margin, floats[4 * GS_LINE_SLACK + i], weights->slack);
         passed = vorrq_u32(passed, vcgezq_f32(vfmaq_n_f32(margin, t, weights->dot)));
-        vst1q_f32(&hits->products[at][4 * i], t);
+        vst1q_f32(&hits->products[panel][4 * i], t);
     }
-    hits->panels[at] = (int32_t)panel;
-    hits->count = at + (vmaxvq_u32(passed) != 0);
+    hits->found |= (uint64_t)(vmaxvq_u32(passed) != 0) << panel;
 }
 
 GS_READS_SPARE_LANES GS_INLINE void screen_tile(const int count, gs_panel_shape shape,
@@ -28,7 +26,7 @@ GS_READS_SPARE_LANES GS_INLINE void screen_tile(const int count, gs_panel_shape 
                                                 const gs_screen_query *const *queries,
                                                 gs_screen_hits *restrict hits) {
     for (int q = 0; q < count; q++)
-        hits[q].count = 0;
+        hits[q].found = 0;
     for (int64_t p = 0; p < panel_count; p++, panel += shape.bytes) {
         int32x4_t sums[GS_TILE_QUERIES][4];
         GS_UNROLL

@@ -55,16 +55,18 @@ static bool survives(const screen *s, int64_t row, float key) {
     const float *floats =
         s->tier->screen ? gs_panel_floats(shape, codes, 0) : s->floats + panel * PANEL_FLOATS;
     gs_screen_hits hits;
-    if (s->tier->screen)
+    gs_screened screened = {s->products + panel * GS_PANEL_ROWS, floats, 0, 0};
+    if (s->tier->screen) {
         s->tier->screen(shape, codes, 1, queries, 1, &hits);
-    else
-        s->tier->rank->screen(query.weights, floats, 0, s->products + panel * GS_PANEL_ROWS, 1,
-                              &hits);
+        screened = (gs_screened){hits.products[0], floats, 0, hits.found};
+    } else {
+        screened.found = s->tier->rank->find(query.weights, &screened, 1);
+    }
 
-    float slacks[GS_PANEL_ROWS];
+    gs_scored scored;
     int32_t picked[GS_PANEL_ROWS];
-    s->tier->rank->score(s->bound.score, floats, 0, &hits, slacks);
-    int64_t count = s->tier->rank->pick(hits.products[0], slacks, hits.count * GS_PANEL_ROWS,
+    s->tier->rank->score(s->bound.score, &screened, &scored);
+    int64_t count = s->tier->rank->pick(scored.scores, scored.slacks, scored.count * GS_PANEL_ROWS,
                                         limit.weight, limit.floor, picked);
     for (int64_t i = 0; i < count; i++)
         if (picked[i] == row % GS_PANEL_ROWS) return true;

@@ -36,7 +36,7 @@ static int64_t wrong_products(const fixture *f, const gs_tier *tier, int count) 
                  hits);
     int64_t wrong = 0;
     for (int q = 0; q < count; q++) {
-        wrong += hits[q].count != ROWS / GS_PANEL_ROWS;
+        wrong += hits[q].found != (1u << ROWS / GS_PANEL_ROWS) - 1;
         for (int64_t r = 0; r < ROWS; r++)
             wrong += hits[q].products[r / GS_PANEL_ROWS][r % GS_PANEL_ROWS] !=
                      scalar_product(f, codes[q], r);
