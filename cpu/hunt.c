@@ -85,9 +85,8 @@ static int64_t pick_best(gs_hunter *hunter, const float *scores, const float *sl
                       hunter->picked);
 }
 
-/* Scores about wanted of the most promising survivors, and drops those that they rule out. */
-static void review(gs_hunter *hunter, gs_hunt *hunt, int64_t wanted) {
-    int64_t count = pick_best(hunter, hunt->scores, hunt->slacks, hunt->waiting, wanted);
+/* Scores the count survivors that are picked, and sinks them so that they stop waiting. */
+static void score_picked(gs_hunter *hunter, gs_hunt *hunt, int64_t count) {
     for (int64_t first = 0; first < count; first += SCORE_BATCH) {
         gs_slot slots[SCORE_BATCH];
         int64_t size = gs_min(SCORE_BATCH, count - first);
@@ -97,8 +96,37 @@ static void review(gs_hunter *hunter, gs_hunt *hunt, int64_t wanted) {
         }
         score(hunter, hunt, slots, size);
     }
+}
+
+void gs_hunt_begin_round(gs_hunter *hunter, gs_hunt *hunt, int64_t wanted) {
+    hunt->next_due = 0;
+    hunt->due_floor =
+        hunter->encoder.tier->rank->floor_of_best(hunt->scores, hunt->waiting, wanted);
+}
+
+void gs_hunt_advance_round(gs_hunter *hunter, gs_hunt *hunt, gs_block block) {
+    int64_t count = 0;
+    int32_t at = hunt->next_due;
+    for (; at < hunt->waiting && hunt->slots[at].extent == block.segment->extent &&
+           hunt->slots[at].row < block.first + block.rows;
+         at++) {
+        hunter->picked[count] = at;
+        count += hunt->scores[at] >= hunt->due_floor;
+    }
+    hunt->next_due = at;
+    score_picked(hunter, hunt, count);
+}
+
+void gs_hunt_end_round(gs_hunter *hunter, gs_hunt *hunt) {
     set_limit(hunt);
     drop_hopeless(hunter, hunt);
+}
+
+/* Scores about wanted of the most promising survivors, and drops those that they rule out. */
+static void review(gs_hunter *hunter, gs_hunt *hunt, int64_t wanted) {
+    score_picked(hunter, hunt,
+                 pick_best(hunter, hunt->scores, hunt->slacks, hunt->waiting, wanted));
+    gs_hunt_end_round(hunter, hunt);
 }
 
 void gs_hunt_settle(gs_hunter *hunter, gs_hunt *hunt) {

@@ -21,6 +21,8 @@ typedef struct gs_hunt {
     float worst;  /* no larger key is wanted */
     float norm;   /* of the query, for cosine */
     int64_t scored, number;
+    int32_t next_due; /* in a round: the next survivor to look at */
+    float due_floor;  /* in a round: lower scores go on waiting */
     const float *query;
     gs_bound bound;
 } gs_hunt;
@@ -52,5 +54,11 @@ void gs_hunt_take(gs_hunter *hunter, gs_hunt *hunt, gs_block block, const gs_scr
 void gs_hunt_take_all(gs_hunter *hunter, gs_hunt *hunt, gs_block block);
 /* Scores the survivors that still wait. */
 void gs_hunt_settle(gs_hunter *hunter, gs_hunt *hunt);
+
+/* A round scores about wanted of the most promising survivors, as the caller walks the rows in the
+ * order that they were screened. Many hunts can so share each trip to memory. */
+void gs_hunt_begin_round(gs_hunter *hunter, gs_hunt *hunt, int64_t wanted);
+void gs_hunt_advance_round(gs_hunter *hunter, gs_hunt *hunt, gs_block block);
+void gs_hunt_end_round(gs_hunter *hunter, gs_hunt *hunt);
 
 #endif

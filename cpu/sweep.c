@@ -8,6 +8,9 @@
 /* Codes that many tiles of queries pass over stay in the L2 cache. */
 #define BLOCK_BYTES (256 << 10)
 
+/* Rows that many queries score in turn stay in the L3 cache. */
+#define ROUND_BYTES (2 << 20)
+
 enum { ON_INT8, LEAVING_INT8, ON_BLAS };
 
 struct gs_sweeper {
@@ -246,12 +249,40 @@ static int64_t sweep_grouped(gs_sweeper *sweeper, int64_t from, int64_t to) {
     return pairs;
 }
 
+static void run_round(gs_sweeper *sweeper, int64_t wanted, int64_t step) {
+    const gs_scan_job *job = sweeper->plan.job;
+    gs_hunt *hunts = sweeper->hunts, *end = hunts + sweeper->share.count;
+    for (gs_hunt *hunt = hunts; hunt < end; hunt++)
+        gs_hunt_begin_round(&sweeper->hunter, hunt, wanted);
+    for (const gs_segment_list *list = job->lists; list < job->lists + job->list_count; list++)
+        for (int64_t s = 0; s < list->count; s++)
+            for (int64_t first = 0; first < list->segments[s].rows; first += step)
+                for (gs_hunt *hunt = hunts; hunt < end; hunt++)
+                    gs_hunt_advance_round(&sweeper->hunter, hunt,
+                                          (gs_block){&list->segments[s], first, step});
+    for (gs_hunt *hunt = hunts; hunt < end; hunt++)
+        gs_hunt_end_round(&sweeper->hunter, hunt);
+}
+
+/* When the queries together will score most rows more than once, they do it in row order. */
+static void score_together(gs_sweeper *sweeper) {
+    int64_t k = sweeper->plan.k, rows = sweeper->hunts->screened, waiting = 0;
+    int64_t step = gs_ceil_div(ROUND_BYTES / 4, sweeper->plan.job->codec->format.dim);
+    if (k == 0 || rows < 4 * step) return;
+    for (int64_t i = 0; i < sweeper->share.count; i++)
+        waiting += sweeper->hunts[i].waiting;
+    if (waiting < 2 * rows) return;
+    run_round(sweeper, k + k / 2, step);
+    run_round(sweeper, sweeper->plan.capacity, step);
+}
+
 static void sweep_lists(gs_sweeper *sweeper) {
     const gs_scan_job *job = sweeper->plan.job;
     int64_t count = sweeper->share.count;
     if (!job->probes) {
         for (int64_t list = 0; list < job->list_count; list++)
             sweep_list(sweeper, list, sweeper->order, count);
+        score_together(sweeper);
     } else if (sweeper->ends) {
         /* The nearest list goes first, so that the limit is tight for the rest. Queries that share
          * it share survivors too, so they finish together while those rows are in the cache. */

@@ -18,14 +18,15 @@ static int by_key_then_id(const void *left, const void *right) {
 
 static int64_t wrong_hits(const fixture *f, int64_t queries, int64_t k, const uint64_t *skip,
                           gs_search_stats *stats) {
+    int64_t dim = f->codec->base.format.dim;
     gs_segment segment = {f->extent, f->rows, skip};
     gs_scan_job job = {.codec = &f->codec->base,
-                       .queries = gs_view_matrix(f->queries, GS_F32, queries, DIM),
+                       .queries = gs_view_matrix(f->queries, GS_F32, queries, dim),
                        .lists = &(gs_segment_list){&segment, 1},
                        .list_count = 1,
                        .stats = stats};
-    float distances[QUERIES * MOST_K];
-    int64_t ids[QUERIES * MOST_K], wrong = 0;
+    float *distances = malloc((size_t)(queries * k) * sizeof *distances);
+    int64_t *ids = malloc((size_t)(queries * k) * sizeof *ids), wrong = 0;
     cr_assert_eq(gs_cpu_scan(&f->call, &job, gs_view_matrix(distances, GS_F32, queries, k),
                              gs_view_matrix(ids, GS_I64, queries, k), NULL),
                  GS_OK);
@@ -36,12 +37,14 @@ static int64_t wrong_hits(const fixture *f, int64_t queries, int64_t k, const ui
         for (int64_t r = 0; r < f->rows; r++)
             if (!skip || !(skip[r / 64] >> r % 64 & 1))
                 all[count++] =
-                    (hit){scalar_key(metric, f->queries + q * DIM, f->values + r * DIM, DIM), r};
+                    (hit){scalar_key(metric, f->queries + q * dim, f->values + r * dim, dim), r};
         qsort(all, count, sizeof *all, by_key_then_id);
         for (int64_t i = 0; i < k; i++)
             wrong += ids[q * k + i] != all[i].id ||
                      distances[q * k + i] != (metric == GS_METRIC_L2 ? all[i].key : -all[i].key);
     }
+    free(distances);
+    free(ids);
     return wrong;
 }
 
@@ -90,5 +93,14 @@ Test(scan, blas_takes_over_when_int8_separates_nothing) {
     gs_search_stats stats = {0};
     cr_expect_eq(wrong_hits(&f, QUERIES, 10, NULL, &stats), 0);
     cr_expect_eq(stats.fallbacks, QUERIES);
+    fixture_release(&f);
+}
+
+Test(scan, a_batch_that_scores_in_row_order_gives_the_same_best) {
+    /* 9 MB of rows, and more survivors in all than twice the rows. */
+    fixture f;
+    cr_assert(
+        fixture_init(&f, STRAIN_NORMAL, (gs_row_format){2100, GS_METRIC_L2, GS_F32}, 0, 1100, 32));
+    cr_expect_eq(wrong_hits(&f, 32, 150, NULL, NULL), 0);
     fixture_release(&f);
 }
