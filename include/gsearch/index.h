@@ -10,6 +10,7 @@
 #ifndef GSEARCH_INDEX_H
 #define GSEARCH_INDEX_H
 
+#include <gsearch/expr.h>
 #include <gsearch/options.h>
 #include <gsearch/progress.h>
 #include <gsearch/view.h>
@@ -21,15 +22,17 @@ GS_BEGIN_DECLS
 #define GS_MAX_VALUE 1e15f
 #define GS_MAX_THREADS 1024
 #define GS_MAX_LISTS 16777216
+#define GS_MAX_LABEL_BYTES 1073741824
 
 typedef struct gs_index gs_index;
 
 typedef enum gs_kind { GS_KIND_FLAT = 0, GS_KIND_IVF = 1 } gs_kind;
 
 typedef enum gs_metric {
-    GS_METRIC_L2 = 0,    /* squared Euclidean distance; smallest is best */
-    GS_METRIC_IP = 1,    /* inner product; largest is best */
-    GS_METRIC_COSINE = 2 /* cosine similarity; largest is best */
+    GS_METRIC_L2 = 0,        /* squared Euclidean distance; smallest is best */
+    GS_METRIC_IP = 1,        /* inner product; largest is best */
+    GS_METRIC_COSINE = 2,    /* cosine similarity; largest is best */
+    GS_METRIC_EXPRESSION = 3 /* any other, given by metric_text; smallest is best */
 } gs_metric;
 
 /* Names as the CLI, REST and Python spell them. A bad name's message lists the good ones. */
@@ -50,6 +53,11 @@ typedef struct gs_index_options {
     uint64_t seed;        /* for training and calibration */
     const char *device;   /* "auto" (or NULL), "cpu", "cuda" or "cuda:N" */
     size_t scratch_bytes; /* cap on one call's working memory; 0: the device's default */
+    /* In place of metric: "l2", "ip", "cosine", a named metric such as "l1", or an expression. */
+    const char *metric_text;
+    const char *transform; /* applied to rows and queries, such as "center,pca:128,normalize" */
+    const gs_named_view *constants; /* that the two texts name; copied */
+    int constant_count;
 } gs_index_options;
 
 #define GS_INDEX_OPTIONS_INIT GS_OPTIONS_INIT(gs_index_options)
@@ -159,10 +167,17 @@ typedef struct gs_index_info {
     bool trained;     /* it has centroids */
     bool mapped;
     uint64_t seed;
-    int64_t largest_id; /* the largest ever held, or -1 */
-    int64_t labels;     /* rows that have one */
-    int64_t changes;    /* changes made since it was created; saved with it */
-    size_t bytes;       /* memory held, on the host and the device; mapped pages do not count */
+    int64_t largest_id;    /* the largest ever held, or -1 */
+    int64_t labels;        /* rows that have one */
+    int64_t changes;       /* changes made since it was created; saved with it */
+    size_t bytes;          /* memory held, on the host and the device; mapped pages do not count */
+    int64_t stored_dim;    /* the width after the transform, as rows and centroids are read back */
+    bool transform_fitted; /* it has a transform, and that needs no more fitting */
+    /* These last until the index is freed. */
+    const char *metric_text; /* never NULL */
+    const char *transform;   /* NULL for none */
+    const gs_named_view *constants;
+    int constant_count;
 } gs_index_info;
 #define GS_INDEX_INFO_INIT GS_OPTIONS_INIT(gs_index_info)
 

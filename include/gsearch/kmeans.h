@@ -14,6 +14,8 @@ typedef struct gs_kmeans_options {
     uint64_t seed;
     const char *device;
     int threads;
+    gs_view initial;     /* [k, dim]: the centroids to start from, in place of k-means++ */
+    gs_view objectives;  /* f64 [iterations]: receives each one's sum of the sample's distances */
     gs_view assignments; /* i64 [n]: receives each row's nearest centroid */
     gs_progress progress;
 } gs_kmeans_options;

@@ -1,4 +1,9 @@
-/* How far to probe for a recall. */
+/* How far to probe for a recall.
+ *
+ * A query gives each list a score that grows with the list's rank, and with how much farther its
+ * centroid is than the nearest. It probes the lists whose score is within a limit. So a query deep
+ * inside one list probes few, and a query between many probes many. Calibration finds, for each k
+ * and recall, the least limit that reaches the recall on queries whose true neighbours it knows. */
 #ifndef GS_INDEX_CALIBRATION_H
 #define GS_INDEX_CALIBRATION_H
 
@@ -8,16 +13,45 @@
  * calibrates afresh. */
 #define GS_CALIBRATION_VERSION 1
 
-#define GS_CALIBRATION_KS 48
+#define GS_CALIBRATION_KS 45
 #define GS_CALIBRATION_RECALLS 16
 /* The most queries that an index keeps from gs_index_calibrate. */
 #define GS_CALIBRATION_QUERIES 2048
+
+/* The points at which it is measured. Both rise. */
+extern const int64_t gs_calibration_ks[GS_CALIBRATION_KS];
+extern const double gs_calibration_recalls[GS_CALIBRATION_RECALLS];
+
+typedef struct gs_reach {
+    float limit; /* not above 0: every list must be probed */
+    float depth; /* lists to rank, enough for most queries; it decides speed alone */
+    float share; /* of the rows, that the mean query scans */
+} gs_reach;
 
 /* Nothing but floats, so a file can hold it as an array. No content can make a search fault. All
  * zeros means "not calibrated", and every list is then probed. */
 typedef struct gs_calibration {
     float gap_weight;
-    float limits[GS_CALIBRATION_KS][GS_CALIBRATION_RECALLS];
+    gs_reach reach[GS_CALIBRATION_KS][GS_CALIBRATION_RECALLS];
 } gs_calibration;
+
+/* Interpolates between the measured points. */
+gs_reach gs_calibration_reach(const gs_calibration *calibration, double k, double recall);
+
+/* How much worse a centroid's value is than the best one's, as a share of the best's distance. */
+static inline float gs_probe_gap(gs_metric metric, float best, float value) {
+    float gap = value > best ? value - best : best - value;
+    float scale = metric == GS_METRIC_COSINE ? 1 - best : best < 0 ? -best : best;
+    return gap < 1e6f * scale ? gap / scale : gap > 0 ? 1e6f : 0;
+}
+
+/* It never falls as rank and gap rise. Only the four operations are used, so that every machine
+ * gets the same bits. The cap keeps a query that sits on a centroid from probing that list alone.
+ * To judge another form, compare the rows screened at equal recall in bench/index_targets.py. */
+static inline float gs_probe_score(float gap_weight, int64_t rank, float gap) {
+    float factor = 1 + gap_weight * gap;
+    if (!(factor < 2.5f)) factor = 2.5f;
+    return (float)rank * ((factor * factor) * (factor * factor));
+}
 
 #endif

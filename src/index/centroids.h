@@ -2,7 +2,7 @@
 #ifndef GS_INDEX_CENTROIDS_H
 #define GS_INDEX_CENTROIDS_H
 
-#include "backend/backend.h"
+#include "index/feed.h"
 
 typedef struct gs_centroids {
     int64_t count;
@@ -10,7 +10,7 @@ typedef struct gs_centroids {
     gs_extent *extent; /* a centroid's row and id are its number */
 } gs_centroids;
 
-/* values is host, dense f32 [count, dim], and is checked and copied. */
+/* values is any checked view [count, dim]. It is admitted and copied. */
 GS_NODISCARD gs_status gs_centroids_create(const gs_call *call, gs_metric metric, gs_view values,
                                            gs_centroids **out, gs_error *err);
 void gs_centroids_free(gs_context *context, gs_centroids *centroids);
@@ -24,5 +24,8 @@ GS_NODISCARD gs_status gs_centroids_read(const gs_call *call, const gs_centroids
 GS_NODISCARD gs_status gs_centroids_rank(const gs_call *call, const gs_centroids *centroids,
                                          gs_view queries, int64_t depth, float *distances,
                                          int64_t *numbers, gs_error *err);
+/* The best centroid of each row. */
+GS_NODISCARD gs_status gs_centroids_assign(const gs_centroids *centroids, gs_feed *feed,
+                                           int64_t *numbers, gs_error *err);
 
 #endif

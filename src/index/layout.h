@@ -6,7 +6,7 @@
 #include "index/centroids.h"
 
 /* The most rows in a block that the index makes. It bounds the work of compacting one. */
-#define GS_BLOCK_ROWS 65536
+#define GS_BLOCK_ROWS 262144
 
 /* What the core knows of a segment beyond what a scan needs. */
 typedef struct gs_block {
@@ -24,6 +24,9 @@ typedef struct gs_list {
 typedef struct gs_layout {
     gs_context *context;
     gs_codec *codec;
+    /* Off the CPU, the codec that the CPU would have fitted, so that a saved file has the same
+     * bytes from any device. The layout owns it. NULL on the CPU. */
+    gs_codec *host_codec;
     gs_centroids *centroids; /* NULL: one list, untrained */
     int64_t list_count;
     gs_list *lists;
@@ -60,10 +63,31 @@ static inline gs_slot gs_layout_slot(const gs_layout *layout, gs_place place) {
     return (gs_slot){layout->lists[place.list].segments[place.block].extent, place.row};
 }
 
+/* Rows of a layout, with their ids, until the next change. */
+typedef struct gs_stored {
+    gs_slot *slots;
+    int64_t *ids, *lists;
+    int64_t count;
+} gs_stored;
+
+/* Makes room for this many rows, and holds none. Release it whatever the outcome. */
+GS_NODISCARD gs_status gs_stored_reserve(gs_stored *stored, int64_t rows, gs_error *err);
+/* Appends the rows of a segment that are not hidden. */
+void gs_stored_append(gs_stored *stored, const gs_segment *segment, int64_t list);
+/* Every row that is not removed, list by list. */
+GS_NODISCARD gs_status gs_layout_list_rows(const gs_layout *layout, gs_stored *out, gs_error *err);
+gs_feed gs_stored_feed(const gs_stored *stored, const gs_work *work, gs_row_format format);
+void gs_stored_release(gs_stored *stored);
+
+static inline int64_t gs_mask_words(int64_t rows) {
+    return (rows + 63) / 64;
+}
+
+/* Gives a layout zeroed arrays for count lists, in one allocation that starts at lists. */
+GS_NODISCARD bool gs_layout_allocate(gs_layout *layout, int64_t count);
 /* Gives a list room for count blocks, in one allocation that starts at segments. */
 GS_NODISCARD bool gs_list_allocate(gs_list *list, int64_t count);
-/* The memory that a block holds, and freeing it. */
-size_t gs_segment_bytes(const gs_segment *segment);
+size_t gs_list_bytes(const gs_list *list);
 void gs_segment_release(gs_context *context, gs_segment *segment);
 
 #endif

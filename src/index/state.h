@@ -7,6 +7,7 @@
 #ifndef GS_INDEX_STATE_H
 #define GS_INDEX_STATE_H
 
+#include "index/id_map.h"
 #include "index/labels.h"
 #include "index/layout.h"
 #include "index/lock.h"
@@ -19,13 +20,13 @@ typedef struct gs_history {
     int64_t largest_id;
     int64_t pinned;       /* 1: the caller chose the centroids, so upkeep leaves them alone */
     int64_t trained_rows; /* rows held at the last training */
-    /* Rows still to be added before the next training, and before the next fit of the codec. */
-    int64_t until_training, until_fit;
+    /* Rows still to be added before the next training, fit of the codec, and look for lists to
+     * split. */
+    int64_t until_training, until_fit, until_split;
     int64_t until_calibration; /* rows still to be added, removed or moved to a new list */
 } gs_history;
 #define GS_HISTORY_LIMIT (INT64_C(1) << 60)
 
-typedef struct gs_id_map gs_id_map;
 typedef struct gs_filter gs_filter;
 
 struct gs_index {
@@ -57,6 +58,20 @@ struct gs_index {
 /* Keeps changes, but not searches, out until gs_index_let_go. */
 void gs_index_hold(const gs_index *index);
 void gs_index_let_go(const gs_index *index);
+/* Keeps commits out until gs_index_leave. Every reader needs this, or else the hold. */
+void gs_index_enter(const gs_index *index);
+void gs_index_leave(const gs_index *index);
+
+/* The id map, built if there is none. It lasts until the next change. */
+GS_NODISCARD gs_status gs_index_id_map(const gs_index *index, const gs_id_map **out, gs_error *err);
+
+GS_NODISCARD gs_status gs_index_check_writable(const gs_index *index, gs_error *err);
+
+static inline gs_work gs_index_work(const gs_index *index, void *stream, gs_progress progress) {
+    gs_work work = {index->call, progress};
+    work.call.stream = stream;
+    return work;
+}
 
 /* Gives a new index, which no other thread can see, its layout, even when it fails. Its calibration
  * is redone if asked. Unless the index is mapped, the ids are checked: GS_ERR_FORMAT for one that

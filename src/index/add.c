@@ -1,0 +1,301 @@
+/* Adding rows: add, upsert and merge. */
+#include "base/alloc.h"
+#include "base/arith.h"
+#include "base/float_mode.h"
+#include "base/options.h"
+#include "index/arguments.h"
+#include "index/build.h"
+#include "index/filter.h"
+#include "index/sort.h"
+#include "index/upkeep.h"
+
+/* With no fixed number of lists, the first training makes this many. */
+#define FIRST_LISTS 32
+
+typedef struct addition {
+    gs_index *index;
+    gs_feed *feed; /* with its ids */
+    const gs_label *labels;
+    bool replaces;
+    gs_commit_hook hook;
+    int64_t largest_id;
+    gs_place *replaced;
+    int64_t replaced_count;
+} addition;
+
+static gs_status check_distinct(const int64_t *ids, int64_t count, gs_error *err) {
+    gs_pair *pairs = gs_alloc(count, sizeof *pairs);
+    if (!pairs) return gs_fail_nomem(err, "checking ids");
+    for (int64_t i = 0; i < count; i++)
+        pairs[i] = (gs_pair){(uint64_t)ids[i], i};
+    gs_status status = gs_pairs_sort(pairs, count, err);
+    for (int64_t i = 1; status == GS_OK && i < count; i++)
+        if (pairs[i].key == pairs[i - 1].key)
+            status = gs_fail(err, GS_ERR_EXISTS,
+                             "ids: id %" PRId64 " is given twice, in rows %" PRId64 " and %" PRId64,
+                             ids[pairs[i].value], pairs[i - 1].value, pairs[i].value);
+    gs_release(pairs);
+    return status;
+}
+
+static gs_status find_present(addition *a, gs_error *err) {
+    const gs_id_map *map;
+    const int64_t *ids = a->feed->ids;
+    gs_status status = gs_index_id_map(a->index, &map, err);
+    if (status != GS_OK) return status;
+    a->replaced = gs_alloc(a->replaces ? a->feed->count : 1, sizeof *a->replaced);
+    if (!a->replaced) return gs_fail_nomem(err, "checking ids");
+    for (int64_t i = 0; i < a->feed->count; i++) {
+        if (!gs_id_map_find(map, a->index->layout, ids[i], &a->replaced[a->replaced_count]))
+            continue;
+        if (!a->replaces)
+            return gs_fail(err, GS_ERR_EXISTS, "ids: id %" PRId64 " is already in the index",
+                           ids[i]);
+        a->replaced_count++;
+    }
+    return GS_OK;
+}
+
+/* Ids above any that the index has held need no id map. */
+static gs_status check_ids(addition *a, gs_error *err) {
+    const int64_t *ids = a->feed->ids;
+    int64_t least = INT64_MAX;
+    bool rising = true;
+    a->largest_id = a->index->history.largest_id;
+    for (int64_t i = 0; i < a->feed->count; i++) {
+        if (ids[i] < 0)
+            return gs_fail(err, GS_ERR_INVALID,
+                           "ids: row %" PRId64 " has the id %" PRId64 ", expected 0 or more", i,
+                           ids[i]);
+        rising = rising && (i == 0 || ids[i - 1] < ids[i]);
+        least = gs_min(least, ids[i]);
+        a->largest_id = gs_max(a->largest_id, ids[i]);
+    }
+    gs_status status = rising ? GS_OK : check_distinct(ids, a->feed->count, err);
+    return status == GS_OK && least <= a->index->history.largest_id ? find_present(a, err) : status;
+}
+
+/* The number of lists to train for now, or 0. */
+static int64_t lists_due(const addition *a, const gs_history *history) {
+    const gs_index *index = a->index;
+    int64_t rows = index->layout->rows + a->feed->count - a->replaced_count;
+    int64_t least = index->fixed_lists ? index->fixed_lists : FIRST_LISTS;
+    if (index->kind != GS_KIND_IVF || history->pinned || history->until_training > 0 ||
+        a->feed->lists || rows < least * GS_TRAINING_ROWS_A_LIST)
+        return 0;
+    return index->fixed_lists ? index->fixed_lists : gs_lists_for(rows);
+}
+
+static gs_status list_kept_rows(const addition *a, gs_stored *out, gs_error *err) {
+    if (a->replaced_count == 0) return gs_layout_list_rows(a->index->layout, out, err);
+    gs_id_set replaced = {.ids = a->feed->ids, .count = a->feed->count};
+    gs_filter *filter = NULL;
+    gs_status status =
+        gs_filter_create(a->index, &(gs_filter_rule){.deny = {&replaced}}, &filter, err);
+    if (status == GS_OK) status = gs_filter_list_rows(filter, out, err);
+    gs_filters_free(filter);
+    return status;
+}
+
+/* Trains and fits before anything is encoded, so that a bulk add encodes each row once. */
+static gs_status prepare_rebuild(const addition *a, gs_pending *pending, int64_t lists,
+                                 gs_error *err) {
+    gs_stored kept = {0};
+    gs_centroids *centroids = NULL;
+    gs_status status = list_kept_rows(a, &kept, err);
+    gs_feed feeds[2] = {gs_stored_feed(&kept, pending->work, a->index->format), *a->feed};
+    if (status == GS_OK && lists > 0)
+        status = gs_train_centroids(a->index, feeds, 2, lists, &centroids, err);
+    if (status == GS_OK) status = gs_pending_rebuild(pending, feeds, 2, centroids, err);
+    gs_feed_release(&feeds[0]);
+    gs_feed_release(&feeds[1]);
+    gs_stored_release(&kept);
+    return status;
+}
+
+static gs_status prepare_append(const addition *a, gs_pending *pending, gs_error *err) {
+    int64_t *lists;
+    gs_layout *layout = a->index->layout;
+    gs_edit_request request = {.feeds = a->feed,
+                               .feed_count = 1,
+                               .removed = a->replaced,
+                               .removed_count = a->replaced_count};
+    gs_status status = gs_assign_lists(layout->centroids, a->feed, &lists, err);
+    if (status == GS_OK)
+        status = gs_edit_prepare(&pending->edit, pending->work, layout, &request, err);
+    gs_release(lists);
+    return status;
+}
+
+static gs_pending begin(const addition *a) {
+    gs_pending pending = gs_pending_begin(a->index, a->feed->work);
+    gs_history *history = &pending.history;
+    pending.ids = a->feed->ids;
+    pending.id_count = a->feed->count;
+    history->largest_id = a->largest_id;
+    gs_count_down(&history->until_training, a->feed->count);
+    gs_count_down(&history->until_fit, a->feed->count);
+    gs_count_down(&history->until_split, a->feed->count);
+    gs_count_down(&history->until_calibration, a->feed->count);
+    return pending;
+}
+
+static gs_status prepare(const addition *a, gs_pending *pending, gs_error *err) {
+    int64_t lists = lists_due(a, &pending->history), rows = a->index->layout->rows;
+    if (lists == 0 && pending->history.until_fit > 0) return prepare_append(a, pending, err);
+
+    gs_error reason;
+    gs_status status = prepare_rebuild(a, pending, lists, &reason);
+    if (status != GS_ERR_NOMEM || a->feed->count >= rows) {
+        if (status != GS_OK && err) *err = reason;
+        return status;
+    }
+    /* A second copy of the index does not fit, but the new rows may. */
+    gs_pending_release(pending);
+    *pending = begin(a);
+    pending->history.until_fit = rows / 16;
+    if (lists > 0) pending->history.until_training = rows / 16;
+    return prepare_append(a, pending, err);
+}
+
+/* Under the writer lock. */
+static gs_status add_rows(addition *a, gs_error *err) {
+    if (a->feed->count == 0) return GS_OK;
+    gs_status status = check_ids(a, err);
+    gs_pending pending = begin(a);
+    if (status == GS_OK) status = prepare(a, &pending, err);
+    if (status == GS_OK)
+        status = gs_labels_prepare(&a->index->labels, pending.ids, a->labels, pending.id_count,
+                                   &pending.labels, err);
+    if (status == GS_OK) status = gs_pending_publish(&pending, a->hook, err);
+    gs_feed_release(a->feed);
+    if (status == GS_OK) gs_upkeep(&pending);
+    gs_pending_release(&pending);
+    gs_release(a->replaced);
+    return status;
+}
+
+static gs_status make_ids(const gs_index *index, const gs_call *call, gs_view given, int64_t count,
+                          gs_integers *out, gs_error *err) {
+    if (gs_view_is_given(given)) return gs_integers_read(call, given, "ids", count, out, err);
+    int64_t largest = index->history.largest_id, last;
+    if (!gs_checked_add(largest, count, &last))
+        return gs_fail(err, GS_ERR_LIMIT,
+                       "ids: automatic ids count on from %" PRId64 " and would pass 2^63 - 1",
+                       largest);
+    out->values = out->owned = gs_alloc(count, sizeof *out->owned);
+    if (!out->owned) return gs_fail_nomem(err, "ids");
+    for (int64_t i = 0; i < count; i++)
+        out->owned[i] = largest + 1 + i;
+    return GS_OK;
+}
+
+static gs_status read_lists(const gs_index *index, const gs_call *call, gs_view given,
+                            int64_t count, gs_integers *out, gs_error *err) {
+    if (!gs_view_is_given(given)) return GS_OK;
+    if (!index->layout->centroids)
+        return gs_fail(err, GS_ERR_INVALID, "lists: applies only to a trained ivf index");
+    gs_status status = gs_integers_read(call, given, "lists", count, out, err);
+    for (int64_t i = 0; status == GS_OK && i < count; i++)
+        if (out->values[i] < 0 || out->values[i] >= index->layout->list_count)
+            return gs_fail(err, GS_ERR_INVALID,
+                           "lists: row %" PRId64 " has %" PRId64 ", expected 0 to %" PRId64, i,
+                           out->values[i], index->layout->list_count - 1);
+    return status;
+}
+
+static gs_status add_view(gs_index *index, gs_view vectors, const gs_add_options *given,
+                          bool replaces, gs_error *err) {
+    gs_add_options options;
+    gs_status status = gs_index_check_writable(index, err);
+    if (status == GS_OK) status = gs_options_read(given, &options, sizeof options, err);
+    if (status == GS_OK)
+        status = gs_check_vectors(vectors, "vectors", GS_ANY_SIZE, index->format.dim, err);
+    if (status == GS_OK && gs_view_is_given(options.ids_out))
+        status = gs_check_output(options.ids_out, "ids_out", GS_I64, 1, vectors.shape[0], err);
+    if (status != GS_OK) return status;
+
+    gs_work work = gs_index_work(index, options.stream, options.progress);
+    gs_feed feed = gs_feed_of_view(&work, index->format, "vectors", vectors);
+    gs_integers ids = {0}, lists = {0};
+    gs_float_mode mode = gs_float_mode_enter();
+    gs_index_hold(index);
+    status = make_ids(index, &work.call, options.ids, feed.count, &ids, err);
+    if (status == GS_OK)
+        status = read_lists(index, &work.call, options.lists, feed.count, &lists, err);
+    if (status == GS_OK && gs_view_is_given(options.ids_out) && options.ids_out.data != ids.values)
+        status = gs_integers_write(&work.call, ids.values, options.ids_out, err);
+    feed.ids = ids.values;
+    feed.lists = lists.values;
+    addition a = {.index = index,
+                  .feed = &feed,
+                  .labels = options.labels,
+                  .replaces = replaces,
+                  .hook = options.hook};
+    if (status == GS_OK) status = add_rows(&a, err);
+    gs_index_let_go(index);
+    gs_float_mode_leave(mode);
+    gs_release(ids.owned);
+    gs_release(lists.owned);
+    return status;
+}
+
+gs_status gs_index_add(gs_index *index, gs_view vectors, const gs_add_options *options,
+                       gs_error *err) {
+    return add_view(index, vectors, options, false, err);
+}
+
+gs_status gs_index_upsert(gs_index *index, gs_view vectors, const gs_add_options *options,
+                          gs_error *err) {
+    return add_view(index, vectors, options, true, err);
+}
+
+/* Under both writer locks. */
+static gs_status merge_rows(gs_index *index, const gs_index *other,
+                            const gs_change_options *options, gs_error *err) {
+    gs_work work = gs_index_work(index, options->stream, options->progress);
+    gs_stored stored;
+    gs_label *labels = NULL;
+    gs_status status = gs_layout_list_rows(other->layout, &stored, err);
+    if (status == GS_OK && other->labels.count > 0) {
+        labels = gs_alloc(stored.count, sizeof *labels);
+        if (!labels) status = gs_fail_nomem(err, "labels");
+        for (int64_t i = 0; labels && i < stored.count; i++)
+            labels[i] = gs_labels_find(&other->labels, stored.ids[i]);
+    }
+    gs_feed feed = gs_feed_of_slots(&work, index->format, &other->call, stored.slots, stored.ids,
+                                    stored.count);
+    feed.name = "other";
+    if (other->mapping.release) feed.admitted = 0; /* a mapped file's rows have not been checked */
+    addition a = {.index = index, .feed = &feed, .labels = labels, .hook = options->hook};
+    if (status == GS_OK) status = add_rows(&a, err);
+    gs_release(labels);
+    gs_stored_release(&stored);
+    return status;
+}
+
+gs_status gs_index_merge(gs_index *index, const gs_index *other, const gs_change_options *given,
+                         gs_error *err) {
+    gs_change_options options;
+    gs_status status = gs_index_check_writable(index, err);
+    if (status == GS_OK) status = gs_check_pointer(other, "other", err);
+    if (status == GS_OK) status = gs_options_read(given, &options, sizeof options, err);
+    if (status != GS_OK) return status;
+    if (other == index) return gs_fail(err, GS_ERR_INVALID, "other: is the index itself");
+    if (other->format.dim != index->format.dim)
+        return gs_fail(err, GS_ERR_INVALID, "other: has dim %" PRId64 ", expected %" PRId64,
+                       other->format.dim, index->format.dim);
+    if (other->format.metric != index->format.metric)
+        return gs_fail(err, GS_ERR_INVALID, "other: has the metric %s, expected %s",
+                       gs_metric_name(other->format.metric), gs_metric_name(index->format.metric));
+
+    bool index_first = (uintptr_t)index < (uintptr_t)other;
+    gs_float_mode mode = gs_float_mode_enter();
+    gs_index_hold(index_first ? index : other);
+    gs_index_hold(index_first ? other : index);
+    status = merge_rows(index, other, &options, err);
+    gs_index_let_go(index);
+    gs_index_let_go(other);
+    gs_float_mode_leave(mode);
+    return status;
+}

@@ -1,0 +1,171 @@
+/* Building a whole new layout. */
+#include "index/build.h"
+
+#include "base/alloc.h"
+#include "cpu/cpu.h"
+#include "index/calibrate.h"
+#include "index/edit.h"
+#include "index/lloyd.h"
+#include "index/sample.h"
+#include "tensor/devices.h"
+#include <assert.h>
+#include <math.h>
+
+/* To measure these again, vary each and compare the build time and the speed at equal recall with
+ * `gsearch bench --kind ivf`. */
+#define LISTS_A_ROOT_ROW 2.0
+#define SAMPLE_ROWS_A_LIST 64
+#define ITERATIONS 10
+
+#define MOST_FEEDS 2
+
+int64_t gs_lists_for(int64_t rows) {
+    int64_t lists = (int64_t)(LISTS_A_ROOT_ROW * sqrt((double)rows));
+    return gs_clamp(gs_min(lists, rows / GS_TRAINING_ROWS_A_LIST), 1, GS_MAX_LISTS);
+}
+
+gs_codec_plan gs_codec_plan_for(gs_row_format format, gs_view sample, int64_t rows, int64_t lists) {
+    /* At recall 0.95, real sets probe about the square root of their lists. */
+    int64_t scanned = (int64_t)((double)rows / sqrt((double)lists));
+    return (gs_codec_plan){.format = format, .sample = sample, .rows = rows, .scanned = scanned};
+}
+
+static int64_t rows_in(const gs_feed *feeds, int feed_count) {
+    int64_t rows = 0;
+    for (int f = 0; f < feed_count; f++)
+        rows += feeds[f].count;
+    return rows;
+}
+
+gs_status gs_cluster(const gs_index *index, gs_feed *feeds, int feed_count, gs_view values,
+                     int64_t *sizes, gs_error *err) {
+    int64_t rows = rows_in(feeds, feed_count), lists = values.shape[0];
+    int64_t count = gs_clamp(rows - gs_held_out_rows(rows), lists, lists * SAMPLE_ROWS_A_LIST);
+    gs_sample sample;
+    gs_status status =
+        gs_sample_draw(feeds, feed_count, index->seed, GS_SAMPLE_TRAINING, count, &sample, err);
+    gs_lloyd_job job = {.metric = index->format.metric,
+                        .sample = sample.rows,
+                        .seeding = GS_SEED_RANDOM,
+                        .seed = index->seed,
+                        .iterations = ITERATIONS,
+                        .centroids = values,
+                        .sizes = sizes};
+    if (status == GS_OK) status = gs_lloyd_run(feeds->work, &job, err);
+    gs_sample_release(&sample);
+    return status;
+}
+
+gs_status gs_train_centroids(const gs_index *index, gs_feed *feeds, int feed_count, int64_t lists,
+                             gs_centroids **out, gs_error *err) {
+    int64_t dim = index->format.dim;
+    gs_view values = gs_view_matrix(gs_alloc(lists * dim, sizeof(float)), GS_F32, lists, dim);
+    if (!values.data) return gs_fail_nomem(err, "centroids");
+    gs_status status = gs_cluster(index, feeds, feed_count, values, NULL, err);
+    if (status == GS_OK)
+        status = gs_centroids_create(&feeds->work->call, index->format.metric, values, out, err);
+    gs_release(values.data);
+    return status;
+}
+
+gs_status gs_copy_centroids(const gs_layout *layout, const gs_call *home, const gs_call *call,
+                            gs_centroids **out, gs_error *err) {
+    *out = NULL;
+    if (!layout->centroids) return GS_OK;
+    int64_t lists = layout->list_count, dim = layout->codec->format.dim;
+    gs_view values = gs_view_matrix(gs_alloc(lists * dim, sizeof(float)), GS_F32, lists, dim);
+    if (!values.data) return gs_fail_nomem(err, "centroids");
+    gs_status status = gs_centroids_read(home, layout->centroids, values, err);
+    if (status == GS_OK)
+        status = gs_centroids_create(call, layout->codec->format.metric, values, out, err);
+    gs_release(values.data);
+    return status;
+}
+
+gs_status gs_assign_lists(const gs_centroids *centroids, gs_feed *feed, int64_t **owned,
+                          gs_error *err) {
+    *owned = NULL;
+    if (!centroids || feed->lists || feed->count == 0) return GS_OK;
+    feed->lists = *owned = gs_alloc(feed->count, sizeof **owned);
+    if (!*owned) return gs_fail_nomem(err, "choosing lists");
+    return gs_centroids_assign(centroids, feed, *owned, err);
+}
+
+typedef struct codecs {
+    gs_codec *host, *device; /* device is NULL on the CPU */
+} codecs;
+
+static gs_status copy_host_codec(const gs_layout *from, gs_codec **out, gs_error *err) {
+    const gs_codec *codec = from->host_codec ? from->host_codec : from->codec;
+    size_t bytes;
+    const void *data = gs_cpu_codec_bytes(codec, &bytes);
+    return gs_cpu_codec_from_bytes(codec->format, data, bytes, out, err);
+}
+
+/* Fits those that are missing. */
+static gs_status fit_codecs(const gs_index *index, gs_feed *feeds, int feed_count, int64_t lists,
+                            codecs *out, gs_error *err) {
+    const gs_call *call = &feeds->work->call;
+    bool on_cpu = call->context->device.type == GS_DEVICE_CPU;
+    if (on_cpu && out->host) return GS_OK;
+    int64_t rows = rows_in(feeds, feed_count);
+    gs_sample sample;
+    gs_status status = gs_sample_draw(feeds, feed_count, index->seed, GS_SAMPLE_TRAINING,
+                                      gs_codec_sample_rows(rows), &sample, err);
+    gs_codec_plan plan = gs_codec_plan_for(index->format, sample.rows, rows, lists);
+    gs_call host = {.threads = call->threads, .scratch_bytes = call->scratch_bytes};
+    if (status == GS_OK) status = gs_context_get((gs_device){0}, &host.context, err);
+    if (status == GS_OK && !out->host)
+        status = gs_cpu_backend.codec_fit(&host, &plan, &out->host, err);
+    if (status == GS_OK && !on_cpu)
+        status = call->context->backend->codec_fit(call, &plan, &out->device, err);
+    gs_sample_release(&sample);
+    return status;
+}
+
+static gs_status fill(gs_layout *layout, gs_feed *feeds, int feed_count, gs_error *err) {
+    assert(feed_count <= MOST_FEEDS);
+    int64_t *lists[MOST_FEEDS] = {0};
+    gs_edit edit = {0};
+    gs_status status = GS_OK;
+    for (int f = 0; status == GS_OK && f < feed_count; f++)
+        status = gs_assign_lists(layout->centroids, &feeds[f], &lists[f], err);
+    gs_edit_request request = {.feeds = feeds, .feed_count = feed_count};
+    if (status == GS_OK) status = gs_edit_prepare(&edit, feeds->work, layout, &request, err);
+    if (status == GS_OK) gs_edit_apply(&edit, NULL);
+    gs_edit_release(&edit);
+    for (int f = 0; f < feed_count; f++) {
+        if (lists[f]) feeds[f].lists = NULL;
+        gs_release(lists[f]);
+        gs_feed_release(&feeds[f]);
+    }
+    return status;
+}
+
+gs_status gs_layout_build(const gs_index *index, gs_feed *feeds, int feed_count,
+                          gs_centroids *centroids, const gs_layout *model, gs_layout **out,
+                          gs_error *err) {
+    gs_context *context = index->call.context;
+    codecs fitted = {0};
+    gs_status status = model ? copy_host_codec(model, &fitted.host, err) : GS_OK;
+    if (status == GS_OK)
+        status =
+            fit_codecs(index, feeds, feed_count, centroids ? centroids->count : 1, &fitted, err);
+    gs_codec *codec = fitted.device ? fitted.device : fitted.host;
+    gs_codec *spare = status != GS_OK || fitted.device ? fitted.host : NULL;
+    gs_layout *layout = NULL;
+    if (status == GS_OK)
+        status = gs_layout_create(context, codec, centroids, &layout, err);
+    else
+        gs_centroids_free(context, centroids);
+    if (layout)
+        layout->host_codec = spare;
+    else if (spare)
+        gs_cpu_backend.codec_free(NULL, spare);
+    if (status == GS_OK) status = fill(layout, feeds, feed_count, err);
+    if (status == GS_OK)
+        *out = layout;
+    else
+        gs_layout_free(layout);
+    return status;
+}

@@ -1,0 +1,177 @@
+/* The changes that add no rows: remove, train, set_centroids and calibrate. */
+#include "base/alloc.h"
+#include "base/arith.h"
+#include "base/float_mode.h"
+#include "base/options.h"
+#include "index/arguments.h"
+#include "index/build.h"
+#include "index/sample.h"
+#include "index/sort.h"
+#include "index/upkeep.h"
+
+typedef struct changer {
+    gs_view input;
+    gs_pending pending;
+    bool is_void; /* there turned out to be nothing to change */
+    /* For remove. They must outlive the commit. */
+    int64_t *ids;
+    gs_place *places;
+} changer;
+
+typedef gs_status (*prepare_fn)(changer *c, gs_error *err);
+
+/* count, which may be NULL, receives the number of rows that the change names. */
+static gs_status change(gs_index *index, gs_view input, const gs_change_options *given,
+                        prepare_fn prepare, int64_t *count, gs_error *err) {
+    gs_change_options options;
+    gs_status status = gs_index_check_writable(index, err);
+    if (status == GS_OK) status = gs_options_read(given, &options, sizeof options, err);
+    if (status != GS_OK) return status;
+    gs_work work = gs_index_work(index, options.stream, options.progress);
+    gs_float_mode mode = gs_float_mode_enter();
+    gs_index_hold(index);
+    changer c = {.input = input, .pending = gs_pending_begin(index, &work)};
+    status = prepare(&c, err);
+    if (status == GS_OK && !c.is_void) status = gs_pending_publish(&c.pending, options.hook, err);
+    if (status == GS_OK && count) *count = c.pending.id_count;
+    if (status == GS_OK && c.pending.edit.applied) gs_upkeep(&c.pending);
+    gs_pending_release(&c.pending);
+    gs_index_let_go(index);
+    gs_float_mode_leave(mode);
+    gs_release(c.ids);
+    gs_release(c.places);
+    return status;
+}
+
+/* Keeps each id that is present, once, in rising order. */
+static gs_status find_present(changer *c, const gs_integers *given, gs_error *err) {
+    const gs_index *index = c->pending.index;
+    const gs_id_map *map = NULL;
+    gs_pair *pairs = gs_alloc(given->count, sizeof *pairs);
+    c->ids = gs_alloc(given->count, sizeof *c->ids);
+    c->places = gs_alloc(given->count, sizeof *c->places);
+    gs_status status = pairs && c->ids && c->places ? gs_index_id_map(index, &map, err)
+                                                    : (gs_status)gs_fail_nomem(err, "ids");
+    for (int64_t i = 0; status == GS_OK && i < given->count; i++)
+        pairs[i] = (gs_pair){.key = (uint64_t)given->values[i]};
+    if (status == GS_OK) status = gs_pairs_sort(pairs, given->count, err);
+    int64_t *count = &c->pending.id_count;
+    for (int64_t i = 0; status == GS_OK && i < given->count; i++) {
+        int64_t id = (int64_t)pairs[i].key;
+        if (i > 0 && pairs[i].key == pairs[i - 1].key) continue;
+        if (gs_id_map_find(map, index->layout, id, &c->places[*count])) c->ids[(*count)++] = id;
+    }
+    c->pending.ids = c->ids;
+    gs_release(pairs);
+    return status;
+}
+
+static gs_status prepare_remove(changer *c, gs_error *err) {
+    gs_pending *pending = &c->pending;
+    gs_integers given;
+    gs_status status =
+        gs_integers_read(&pending->work->call, c->input, "ids", GS_ANY_SIZE, &given, err);
+    if (status == GS_OK && given.count > 0) status = find_present(c, &given, err);
+    gs_release(given.owned);
+    c->is_void = pending->id_count == 0;
+    if (status != GS_OK || c->is_void) return status;
+    /* Fewer rows in the same lists lower the recall, where more raise it, so they count double. */
+    gs_count_down(&pending->history.until_calibration, 2 * pending->id_count);
+    gs_edit_request request = {.removed = c->places, .removed_count = pending->id_count};
+    return gs_edit_prepare(&pending->edit, pending->work, pending->index->layout, &request, err);
+}
+
+gs_status gs_index_remove(gs_index *index, gs_view ids, const gs_change_options *options,
+                          int64_t *removed, gs_error *err) {
+    return change(index, ids, options, prepare_remove, removed, err);
+}
+
+/* Checks the input of a call that only IVF takes. A view that is not given has no rows. */
+static gs_status open_input(const changer *c, const char *call, const char *name, gs_feed *feed,
+                            gs_error *err) {
+    const gs_index *index = c->pending.index;
+    *feed = gs_feed_of_view(c->pending.work, gs_format_unrounded(index->format), name, c->input);
+    if (index->kind != GS_KIND_IVF)
+        return gs_fail(err, GS_ERR_INVALID, "%s: applies to an ivf index, and this one is flat",
+                       call);
+    if (!gs_view_is_given(c->input)) {
+        feed->count = 0;
+        return GS_OK;
+    }
+    gs_status status = gs_check_vectors(c->input, name, GS_ANY_SIZE, index->format.dim, err);
+    if (status == GS_OK && feed->count == 0)
+        return gs_fail(err, GS_ERR_INVALID, "%s: got 0 rows, expected 1 or more", name);
+    if (status == GS_OK) status = gs_feed_check(feed, err);
+    gs_feed_release(feed);
+    return status;
+}
+
+static gs_status prepare_train(changer *c, gs_error *err) {
+    gs_pending *pending = &c->pending;
+    gs_feed feed;
+    gs_status status = open_input(c, "train", "vectors", &feed, err);
+    if (status != GS_OK) return status;
+    int64_t stored = pending->index->layout->rows, rows = feed.count ? feed.count : stored;
+    int64_t size = gs_max(rows, stored), lists = pending->fixed_lists;
+    if (!lists) lists = gs_clamp(rows / GS_TRAINING_ROWS_A_LIST, 1, gs_lists_for(size));
+    if (rows < lists)
+        return gs_fail(err, GS_ERR_INVALID,
+                       "train: got %" PRId64 " rows, expected at least %" PRId64
+                       ", one for each list",
+                       rows, lists);
+    status = gs_pending_train(pending, feed.count ? &feed : NULL, lists, err);
+    gs_feed_release(&feed);
+    /* The vectors stand for rows still to come, so adding as many must not train again. */
+    pending->history.until_training = 2 * size - stored;
+    pending->history.pinned = pending->fixed_lists > 0;
+    return status;
+}
+
+gs_status gs_index_train(gs_index *index, gs_view vectors, const gs_change_options *options,
+                         gs_error *err) {
+    return change(index, vectors, options, prepare_train, NULL, err);
+}
+
+static gs_status prepare_centroids(changer *c, gs_error *err) {
+    gs_pending *pending = &c->pending;
+    gs_feed feed;
+    gs_centroids *centroids = NULL;
+    gs_status status = open_input(c, "set_centroids", "centroids", &feed, err);
+    if (status == GS_OK && feed.count == 0)
+        return gs_fail(err, GS_ERR_INVALID, "centroids: none were given");
+    if (status == GS_OK)
+        status = gs_centroids_create(&pending->work->call, pending->index->format.metric, c->input,
+                                     &centroids, err);
+    if (status == GS_OK) status = gs_pending_move_all(pending, centroids, err);
+    pending->fixed_lists = feed.count;
+    pending->history.pinned = 1;
+    return status;
+}
+
+gs_status gs_index_set_centroids(gs_index *index, gs_view centroids,
+                                 const gs_change_options *options, gs_error *err) {
+    return change(index, centroids, options, prepare_centroids, NULL, err);
+}
+
+static gs_status prepare_calibrate(changer *c, gs_error *err) {
+    gs_pending *pending = &c->pending;
+    gs_feed feed;
+    gs_status status = open_input(c, "calibrate", "queries", &feed, err);
+    if (status != GS_OK) return status;
+    pending->replaces_queries = true;
+    pending->query_count = gs_min(feed.count, GS_CALIBRATION_QUERIES);
+    if (feed.count > 0) {
+        gs_sample sample;
+        status = gs_sample_draw(&feed, 1, pending->index->seed, GS_SAMPLE_HELD_OUT,
+                                pending->query_count, &sample, err);
+        pending->queries = sample.rows.data;
+        gs_release(sample.ids);
+        gs_feed_release(&feed);
+    }
+    return status == GS_OK ? gs_pending_calibrate(pending, err) : status;
+}
+
+gs_status gs_index_calibrate(gs_index *index, gs_view queries, const gs_change_options *options,
+                             gs_error *err) {
+    return change(index, queries, options, prepare_calibrate, NULL, err);
+}

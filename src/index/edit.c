@@ -1,0 +1,295 @@
+/* A change to a layout's lists, in two steps. */
+#include "index/edit.h"
+
+#include "base/alloc.h"
+#include "base/arith.h"
+#include <string.h>
+
+/* A new block has room for at least this share of its list, so that small adds make few blocks
+ * and at most this share of the memory stands empty. */
+#define GROWTH_DIVISOR 16
+
+static const gs_list no_list;
+
+/* The list as searches see it. */
+static const gs_list *old_list(const gs_edit *edit, int64_t number) {
+    return number < edit->layout->list_count ? &edit->layout->lists[number] : &no_list;
+}
+
+static gs_list_edit *touch(gs_edit *edit, int64_t number) {
+    if (!edit->entry_of[number]) {
+        edit->touched[edit->touched_count++] = (gs_list_edit){.number = number};
+        edit->entry_of[number] = (int32_t)edit->touched_count;
+    }
+    return &edit->touched[edit->entry_of[number] - 1];
+}
+
+static int64_t list_of(const gs_feed *feed, int64_t row) {
+    return feed->lists ? feed->lists[row] : 0;
+}
+
+static bool find_touched(gs_edit *edit) {
+    const gs_edit_request *request = &edit->request;
+    int64_t lists = request->centroids ? request->centroids->count : edit->layout->list_count;
+    for (int f = 0; f < request->feed_count; f++)
+        edit->appended += request->feeds[f].count;
+    int64_t most = edit->appended + request->removed_count + request->dropped_count;
+    edit->entry_of = gs_alloc_zeroed(lists, sizeof *edit->entry_of);
+    edit->touched = gs_alloc(gs_min(lists, most), sizeof *edit->touched);
+    if (!edit->entry_of || !edit->touched) return false;
+
+    for (int f = 0; f < request->feed_count; f++)
+        for (int64_t row = 0; row < request->feeds[f].count; row++)
+            touch(edit, list_of(&request->feeds[f], row))->appended++;
+    for (int64_t i = 0; i < request->removed_count; i++)
+        touch(edit, request->removed[i].list);
+    for (int64_t i = 0; i < request->dropped_count; i++)
+        touch(edit, request->dropped[i].list);
+
+    if (lists == edit->layout->list_count) return true;
+    edit->wider = gs_alloc_zeroed(1, sizeof *edit->wider);
+    return edit->wider && gs_layout_allocate(edit->wider, lists);
+}
+
+static bool copy_lists(gs_edit *edit) {
+    for (int64_t t = 0; t < edit->touched_count; t++) {
+        gs_list_edit *entry = &edit->touched[t];
+        const gs_list *old = old_list(edit, entry->number);
+        if (!gs_list_allocate(&entry->list,
+                              old->count + gs_ceil_div(entry->appended, GS_BLOCK_ROWS)))
+            return false;
+        for (int64_t b = 0; b < old->count; b++) {
+            entry->list.segments[b] = old->segments[b];
+            entry->list.blocks[b] = old->blocks[b];
+        }
+        entry->list.count = entry->old_blocks = old->count;
+        entry->list.next_serial = old->next_serial;
+    }
+    return true;
+}
+
+static bool reserve_masks(gs_edit *edit) {
+    for (int64_t i = 0; i < edit->request.removed_count; i++) {
+        gs_place place = edit->request.removed[i];
+        gs_list *list = &touch(edit, place.list)->list;
+        gs_segment *segment = &list->segments[place.block];
+        list->blocks[place.block].removed++;
+        if (!segment->skip)
+            segment->skip = gs_alloc_zeroed(gs_mask_words(segment->extent->capacity), 8);
+        if (!segment->skip) return false;
+    }
+    edit->erased += edit->request.removed_count;
+    return true;
+}
+
+static bool drop_blocks(gs_edit *edit) {
+    if (edit->request.dropped_count == 0) return true;
+    edit->retired = gs_alloc(edit->request.dropped_count, sizeof *edit->retired);
+    if (!edit->retired) return false;
+    for (int64_t i = 0; i < edit->request.dropped_count; i++) {
+        gs_place place = edit->request.dropped[i];
+        gs_list *list = &touch(edit, place.list)->list;
+        edit->retired[i] = list->segments[place.block];
+        edit->erased += edit->retired[i].rows - list->blocks[place.block].removed;
+        list->segments[place.block].extent = NULL;
+    }
+    for (int64_t t = 0; t < edit->touched_count; t++) {
+        gs_list *list = &edit->touched[t].list;
+        int64_t kept = 0;
+        for (int64_t b = 0; b < list->count; b++) {
+            if (!list->segments[b].extent) continue;
+            list->segments[kept] = list->segments[b];
+            list->blocks[kept++] = list->blocks[b];
+        }
+        list->count = edit->touched[t].old_blocks = kept;
+    }
+    return true;
+}
+
+static int64_t live_rows(const gs_list *list) {
+    int64_t rows = 0;
+    for (int64_t b = 0; b < list->count; b++)
+        rows += list->segments[b].rows - list->blocks[b].removed;
+    return rows;
+}
+
+/* Points the entry at its first free slot, and lists the capacities of the blocks that it lacks. */
+static int64_t plan_blocks(gs_list_edit *entry, int64_t *capacities) {
+    const gs_list *list = &entry->list;
+    int64_t rest = entry->appended, count = 0;
+    if (list->count > 0) {
+        const gs_segment *tail = &list->segments[list->count - 1];
+        entry->block = entry->first_block = list->count - 1;
+        entry->first_row = tail->rows;
+        rest -= tail->extent->capacity - tail->rows;
+    }
+    int64_t least = rest > 0 ? live_rows(list) / GROWTH_DIVISOR : 0;
+    for (; rest > 0; rest -= GS_BLOCK_ROWS)
+        capacities[count++] =
+            gs_min(gs_round_up(gs_max(rest, least), GS_PANEL_ROWS), GS_BLOCK_ROWS);
+    return count;
+}
+
+static gs_status reserve_blocks(gs_edit *edit, const gs_call *call, gs_error *err) {
+    int64_t most = edit->touched_count + edit->appended / GS_BLOCK_ROWS, count = 0;
+    int64_t *capacities = gs_alloc(most + edit->touched_count, sizeof *capacities);
+    gs_extent **extents = gs_alloc(most, sizeof *extents);
+    gs_status status = GS_OK;
+    if (!capacities || !extents) {
+        status = gs_fail_nomem(err, "lists");
+        goto done;
+    }
+    int64_t *ends = capacities + most;
+    for (int64_t t = 0; t < edit->touched_count; t++)
+        ends[t] = count += plan_blocks(&edit->touched[t], capacities + count);
+    if (count == 0) goto done;
+    status = call->context->backend->extents_create(call, edit->layout->codec, capacities, count,
+                                                    extents, err);
+    for (int64_t t = 0, e = 0; status == GS_OK && t < edit->touched_count; t++) {
+        gs_list *list = &edit->touched[t].list;
+        for (; e < ends[t]; e++) {
+            list->segments[list->count] = (gs_segment){.extent = extents[e]};
+            list->blocks[list->count++] = (gs_block){.first = list->next_serial};
+            list->next_serial += capacities[e];
+        }
+    }
+done:
+    gs_release(capacities);
+    gs_release(extents);
+    return status;
+}
+
+static gs_slot next_slot(gs_list_edit *entry) {
+    gs_segment *segment = &entry->list.segments[entry->block];
+    if (segment->rows == segment->extent->capacity) {
+        entry->block++;
+        segment++;
+    }
+    return (gs_slot){segment->extent, segment->rows++};
+}
+
+static gs_status write_feed(gs_edit *edit, gs_feed *feed, int64_t *done, gs_error *err) {
+    const gs_call *call = &feed->work->call;
+    int64_t most = gs_feed_step(feed, 0, 0);
+    gs_slot *slots = gs_alloc(most, sizeof *slots);
+    gs_status status = slots ? GS_OK : gs_fail_nomem(err, feed->name);
+    for (int64_t at = 0; status == GS_OK && at < feed->count; at += most) {
+        int64_t step = gs_min(most, feed->count - at);
+        for (int64_t i = 0; i < step; i++)
+            slots[i] = next_slot(touch(edit, list_of(feed, at + i)));
+        gs_view rows;
+        status = gs_feed_read(feed, at, step, &rows, err);
+        if (status == GS_OK)
+            status = call->context->backend->write(call, rows, feed->ids + at, slots, err);
+        *done += step;
+        if (status == GS_OK) status = gs_work_report(feed->work, "add", *done, edit->appended, err);
+    }
+    gs_release(slots);
+    return status;
+}
+
+gs_status gs_edit_prepare(gs_edit *edit, const gs_work *work, gs_layout *layout,
+                          const gs_edit_request *request, gs_error *err) {
+    *edit = (gs_edit){.layout = layout, .request = *request};
+    if (!find_touched(edit) || !copy_lists(edit) || !reserve_masks(edit) || !drop_blocks(edit))
+        return gs_fail_nomem(err, "lists");
+    if (edit->appended == 0) return GS_OK;
+    gs_status status = reserve_blocks(edit, &work->call, err);
+    int64_t done = 0;
+    for (int f = 0; status == GS_OK && f < request->feed_count; f++)
+        if (request->feeds[f].count > 0) status = write_feed(edit, &request->feeds[f], &done, err);
+    return status;
+}
+
+static void update_map(const gs_edit *edit, gs_id_map *map) {
+    const gs_edit_request *request = &edit->request;
+    for (int64_t i = 0; i < request->removed_count; i++) {
+        gs_place place = request->removed[i];
+        const gs_list *list = old_list(edit, place.list);
+        gs_id_map_erase(map, list->segments[place.block].extent->ids[place.row], place.list,
+                        list->blocks[place.block].first + place.row);
+    }
+    for (int64_t i = 0; i < request->dropped_count; i++) {
+        gs_place place = request->dropped[i];
+        const gs_segment *segment = &edit->retired[i];
+        int64_t first = old_list(edit, place.list)->blocks[place.block].first;
+        for (int64_t row = 0; row < segment->rows; row++)
+            if (!gs_segment_hides(segment, row))
+                gs_id_map_erase(map, segment->extent->ids[row], place.list, first + row);
+    }
+    for (int64_t t = 0; t < edit->touched_count; t++) {
+        const gs_list_edit *entry = &edit->touched[t];
+        const gs_list *list = &entry->list;
+        int64_t row = entry->first_row;
+        for (int64_t b = entry->first_block; entry->appended && b < list->count; b++, row = 0)
+            for (; row < list->segments[b].rows; row++)
+                gs_id_map_insert(map, list->segments[b].extent->ids[row], entry->number,
+                                 list->blocks[b].first + row);
+    }
+}
+
+static void widen(gs_layout *layout, gs_layout *wider) {
+    gs_list *old = layout->lists;
+    size_t count = (size_t)layout->list_count;
+    layout->lists = memcpy(wider->lists, layout->lists, count * sizeof *layout->lists);
+    layout->scan_lists =
+        memcpy(wider->scan_lists, layout->scan_lists, count * sizeof *layout->scan_lists);
+    layout->sizes = memcpy(wider->sizes, layout->sizes, count * sizeof *layout->sizes);
+    layout->list_count = wider->list_count;
+    wider->lists = old;
+}
+
+bool gs_edit_apply(gs_edit *edit, gs_id_map *map) {
+    gs_layout *layout = edit->layout;
+    bool keeps_map = !map || gs_id_map_can_take(map, edit->appended, edit->erased);
+    if (map && keeps_map) update_map(edit, map);
+
+    for (int64_t i = 0; i < edit->request.removed_count; i++) {
+        gs_place place = edit->request.removed[i];
+        uint64_t *skip = (uint64_t *)touch(edit, place.list)->list.segments[place.block].skip;
+        skip[place.row / 64] |= UINT64_C(1) << place.row % 64;
+    }
+    if (edit->wider) widen(layout, edit->wider);
+    if (edit->request.centroids) {
+        gs_centroids *old = layout->centroids;
+        layout->centroids = edit->request.centroids;
+        edit->request.centroids = old;
+    }
+    for (int64_t t = 0; t < edit->touched_count; t++) {
+        gs_list_edit *entry = &edit->touched[t];
+        gs_list *list = &layout->lists[entry->number], old = *list;
+        *list = entry->list;
+        entry->list = old;
+        layout->scan_lists[entry->number] = (gs_segment_list){list->segments, list->count};
+        layout->sizes[entry->number] = live_rows(list);
+        layout->list_bytes += gs_list_bytes(list) - gs_list_bytes(&old);
+    }
+    layout->rows += edit->appended - edit->erased;
+    edit->applied = true;
+    return keeps_map;
+}
+
+static void release_unapplied(gs_edit *edit, gs_list_edit *entry) {
+    const gs_list *old = old_list(edit, entry->number);
+    for (int64_t b = 0; edit->request.removed_count > 0 && b < entry->old_blocks; b++)
+        if (!old->segments[b].skip) gs_release((void *)entry->list.segments[b].skip);
+    for (int64_t b = entry->old_blocks; b < entry->list.count; b++)
+        gs_segment_release(edit->layout->context, &entry->list.segments[b]);
+}
+
+void gs_edit_release(gs_edit *edit) {
+    if (!edit->layout) return;
+    for (int64_t t = 0; t < edit->touched_count; t++) {
+        if (!edit->applied) release_unapplied(edit, &edit->touched[t]);
+        gs_release(edit->touched[t].list.segments);
+    }
+    for (int64_t i = 0; edit->applied && i < edit->request.dropped_count; i++)
+        gs_segment_release(edit->layout->context, &edit->retired[i]);
+    gs_centroids_free(edit->layout->context, edit->request.centroids);
+    if (edit->wider) gs_release(edit->wider->lists);
+    gs_release(edit->wider);
+    gs_release(edit->retired);
+    gs_release(edit->touched);
+    gs_release(edit->entry_of);
+    *edit = (gs_edit){0};
+}

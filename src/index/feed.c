@@ -1,0 +1,261 @@
+/* The one way in for rows and queries. */
+#include "index/feed.h"
+
+#include "backend/storage.h"
+#include "base/alloc.h"
+#include "base/arith.h"
+#include "index/arguments.h"
+#include "tensor/devices.h"
+#include "view/view.h"
+
+#define MOST_ROWS_A_STEP 65536
+
+gs_feed gs_feed_of_view(const gs_work *work, gs_row_format format, const char *name, gs_view view) {
+    return (gs_feed){
+        .work = work, .format = format, .name = name, .count = view.shape[0], .view = view};
+}
+
+gs_feed gs_feed_of_slots(const gs_work *work, gs_row_format format, const gs_call *home,
+                         const gs_slot *slots, const int64_t *ids, int64_t count) {
+    bool as_stored = count > 0 && slots[0].extent->codec->format.storage == format.storage;
+    return (gs_feed){.work = work,
+                     .format = format,
+                     .name = "stored rows",
+                     .count = count,
+                     .ids = ids,
+                     .slots = slots,
+                     .home = *home,
+                     .admitted = as_stored ? count : 0};
+}
+
+void gs_feed_release(gs_feed *feed) {
+    if (feed->buffer_context)
+        feed->buffer_context->backend->release(feed->buffer_context, feed->buffer.data);
+    feed->buffer_context = NULL;
+    feed->buffer.shape[0] = 0;
+}
+
+static bool is_read_in_place(const gs_feed *feed) {
+    return !feed->slots && feed->format.storage == GS_F32 &&
+           gs_call_can_use(&feed->work->call, feed->view, GS_F32);
+}
+
+int64_t gs_feed_step(const gs_feed *feed, int64_t start, double cost) {
+    /* Copying, admitting and encoding one coordinate takes as long as some 200 multiply-adds. */
+    int64_t dim = feed->format.dim, rows = gs_work_stride(feed->work, cost + 200.0 * (double)dim);
+    if (!is_read_in_place(feed)) rows = gs_min(rows, gs_work_room(feed->work) / 4 / (4 * dim));
+    return gs_min(gs_clamp(rows, 1, MOST_ROWS_A_STEP), feed->count - start);
+}
+
+/* The call that works on memory of this device, which is the host or the feed's own. */
+static gs_status call_on(const gs_feed *feed, gs_device device, gs_call *call, gs_error *err) {
+    *call = feed->work->call;
+    if (gs_device_equal(device, call->context->device)) return GS_OK;
+    call->stream = NULL;
+    return gs_context_get((gs_device){0}, &call->context, err);
+}
+
+/* Rows that are on the feed's device stay there. All others pass through the host. */
+static gs_status reserve(gs_feed *feed, int64_t rows, gs_error *err) {
+    if (feed->buffer.shape[0] >= rows) return GS_OK;
+    gs_feed_release(feed);
+    gs_call call;
+    void *memory;
+    gs_status status = call_on(feed, feed->view.device, &call, err);
+    if (status == GS_OK)
+        status = call.context->backend->alloc(
+            call.context, (size_t)(rows * feed->format.dim) * sizeof(float), &memory, err);
+    if (status != GS_OK) return status;
+    feed->buffer = gs_view_matrix(memory, GS_F32, rows, feed->format.dim);
+    feed->buffer.device = call.context->device;
+    feed->buffer_context = call.context;
+    return GS_OK;
+}
+
+static gs_status find_fault(const gs_feed *feed, gs_view rows, gs_row_fault *fault, gs_error *err) {
+    gs_call call;
+    *fault = (gs_row_fault){0};
+    gs_status status = call_on(feed, rows.device, &call, err);
+    if (status != GS_OK) return status;
+    return call.context->backend->admit(&call, feed->format, rows, fault, err);
+}
+
+static gs_status refuse(const gs_feed *feed, gs_view rows, int64_t start, gs_row_fault fault,
+                        gs_error *err) {
+    const char *unit = feed->slots ? "id" : "row";
+    int64_t row = feed->slots ? feed->ids[start + fault.row] : start + fault.row;
+    if (fault.kind == GS_ROW_ZERO)
+        return gs_fail(err, GS_ERR_INVALID,
+                       "%s: %s %" PRId64 " is zero, or too near it to have a cosine", feed->name,
+                       unit, row);
+
+    float value;
+    gs_view cell =
+        gs_view_vector((float *)rows.data + fault.row * feed->format.dim + fault.column, GS_F32, 1);
+    cell.device = rows.device;
+    gs_status status =
+        gs_call_copy(&feed->work->call, cell, gs_view_vector(&value, GS_F32, 1), err);
+    if (status != GS_OK) return status;
+    if (isnan(value))
+        return gs_fail(err, GS_ERR_INVALID, "%s: %s %" PRId64 ", column %" PRId64 " is NaN",
+                       feed->name, unit, row, fault.column);
+    double limit = gs_storage_limit(feed->format.storage);
+    const char *whose = feed->format.storage == GS_F16 ? " of f16 storage" : "";
+    if (isinf(value))
+        return gs_fail(err, GS_ERR_INVALID,
+                       "%s: %s %" PRId64 ", column %" PRId64
+                       " is infinite in f32; the limit%s is %g",
+                       feed->name, unit, row, fault.column, whose, limit);
+    return gs_fail(err, GS_ERR_INVALID,
+                   "%s: %s %" PRId64 ", column %" PRId64 " is %.7g; the limit%s is %g", feed->name,
+                   unit, row, fault.column, (double)value, whose, limit);
+}
+
+gs_status gs_feed_read(gs_feed *feed, int64_t start, int64_t count, gs_view *rows, gs_error *err) {
+    gs_status status = GS_OK;
+    if (is_read_in_place(feed)) {
+        *rows = gs_view_matrix(gs_rows_of(feed->view, start, count).data, GS_F32, count,
+                               feed->format.dim);
+        rows->device = feed->view.device;
+    } else {
+        status = reserve(feed, count, err);
+        if (status != GS_OK) return status;
+        *rows = gs_rows_of(feed->buffer, 0, count);
+        status =
+            feed->slots
+                ? feed->home.context->backend->read(&feed->home, feed->slots + start, *rows, err)
+                : gs_call_copy(&feed->work->call, gs_rows_of(feed->view, start, count), *rows, err);
+    }
+    if (status != GS_OK || start + count <= feed->admitted) return status;
+
+    gs_row_fault fault;
+    status = find_fault(feed, *rows, &fault, err);
+    if (status != GS_OK) return status;
+    if (fault.kind != GS_ROW_SOUND) return refuse(feed, *rows, start, fault, err);
+    /* Any other storage rounds the copy, so it admits each time. */
+    if (feed->format.storage == GS_F32 && start <= feed->admitted) feed->admitted = start + count;
+    return GS_OK;
+}
+
+static gs_status pick_slots(const gs_feed *feed, const int64_t *positions, gs_view rows,
+                            gs_error *err) {
+    gs_slot *slots = gs_alloc(rows.shape[0], sizeof *slots);
+    if (!slots) return gs_fail_nomem(err, "a sample");
+    for (int64_t i = 0; i < rows.shape[0]; i++)
+        slots[i] = feed->slots[positions[i]];
+    gs_status status = feed->home.context->backend->read(&feed->home, slots, rows, err);
+    gs_release(slots);
+    return status;
+}
+
+/* Copies each run of neighbouring rows at once. A call to a device costs as much as moving many
+ * rows, so there a run also takes in the gaps, and is then closed up. */
+static gs_status pick_from_view(const gs_feed *feed, const int64_t *positions, int64_t count,
+                                gs_view rows, int64_t *taken, gs_error *err) {
+    int64_t dim = feed->format.dim, room = rows.shape[0], done = 0;
+    int64_t widest_gap = feed->view.device.type == GS_DEVICE_CPU ? 1 : 1 + 65536 / dim;
+    float *out = rows.data;
+    while (done < gs_min(count, room)) {
+        int64_t first = positions[done], end = done + 1;
+        while (end < count && positions[end] - positions[end - 1] <= widest_gap &&
+               positions[end] - first < room - done)
+            end++;
+        int64_t span = positions[end - 1] - first + 1;
+        gs_status status = gs_call_copy(&feed->work->call, gs_rows_of(feed->view, first, span),
+                                        gs_rows_of(rows, done, span), err);
+        if (status != GS_OK) return status;
+        for (int64_t i = done; span > end - done && i < end; i++)
+            memmove(out + i * dim, out + (done + positions[i] - first) * dim,
+                    (size_t)dim * sizeof *out);
+        done = end;
+    }
+    *taken = done;
+    return GS_OK;
+}
+
+gs_status gs_feed_check(gs_feed *feed, gs_error *err) {
+    gs_status status = GS_OK;
+    gs_view rows;
+    for (int64_t at = 0, step; status == GS_OK && at < feed->count; at += step) {
+        step = gs_feed_step(feed, at, 0);
+        status = gs_feed_read(feed, at, step, &rows, err);
+    }
+    return status;
+}
+
+/* A sample has met a bad row. The message must name the first of all. */
+static gs_status refuse_first(gs_feed *feed, gs_error *err) {
+    gs_status status = gs_feed_check(feed, err);
+    if (status != GS_OK) return status;
+    return gs_fail(err, GS_ERR_INVALID, "%s: the values changed during the call", feed->name);
+}
+
+gs_status gs_feed_pick(gs_feed *feed, const int64_t *positions, const int64_t *to, int64_t count,
+                       float *out, gs_error *err) {
+    int64_t dim = feed->format.dim, room = gs_clamp((1 << 18) / dim, 1, gs_max(feed->count, 1));
+    float *staged = gs_alloc(room * dim, sizeof *staged);
+    if (!staged) return gs_fail_nomem(err, "a sample");
+    gs_status status = GS_OK;
+    for (int64_t at = 0, taken; status == GS_OK && at < count; at += taken) {
+        gs_view rows = gs_view_matrix(staged, GS_F32, room, dim);
+        gs_row_fault fault = {0};
+        taken = gs_min(room, count - at);
+        status = feed->slots ? pick_slots(feed, positions + at, gs_rows_of(rows, 0, taken), err)
+                             : pick_from_view(feed, positions + at, count - at, rows, &taken, err);
+        if (status == GS_OK && feed->admitted < feed->count)
+            status = find_fault(feed, gs_rows_of(rows, 0, taken), &fault, err);
+        if (status == GS_OK && fault.kind != GS_ROW_SOUND) status = refuse_first(feed, err);
+        for (int64_t i = 0; status == GS_OK && i < taken; i++)
+            memcpy(out + to[at + i] * dim, staged + i * dim, (size_t)dim * sizeof *out);
+    }
+    gs_release(staged);
+    return status;
+}
+
+gs_status gs_feed_copy(gs_feed *feed, gs_view out, gs_error *err) {
+    gs_status status = GS_OK;
+    for (int64_t at = 0, step; status == GS_OK && at < feed->count; at += step) {
+        gs_view rows;
+        step = gs_feed_step(feed, at, 0);
+        status = gs_feed_read(feed, at, step, &rows, err);
+        if (status == GS_OK)
+            status = gs_call_copy(&feed->work->call, rows, gs_rows_of(out, at, step), err);
+    }
+    return status;
+}
+
+gs_status gs_feed_fill(gs_feed *feed, gs_extent *extent, gs_error *err) {
+    const gs_call *call = &feed->work->call;
+    int64_t most = gs_feed_step(feed, 0, 0);
+    gs_slot *slots = gs_alloc(most, sizeof *slots);
+    int64_t *ids = gs_alloc(most, sizeof *ids);
+    gs_status status = slots && ids ? GS_OK : gs_fail_nomem(err, feed->name);
+    for (int64_t at = 0; status == GS_OK && at < feed->count; at += most) {
+        int64_t step = gs_min(most, feed->count - at);
+        for (int64_t i = 0; i < step; i++) {
+            slots[i] = (gs_slot){extent, at + i};
+            ids[i] = feed->ids ? feed->ids[at + i] : at + i;
+        }
+        gs_view rows;
+        status = gs_feed_read(feed, at, step, &rows, err);
+        if (status == GS_OK) status = call->context->backend->write(call, rows, ids, slots, err);
+    }
+    gs_release(slots);
+    gs_release(ids);
+    return status;
+}
+
+gs_status gs_feed_to_extent(gs_feed *feed, const gs_codec *codec, gs_extent **out, gs_error *err) {
+    const gs_call *call = &feed->work->call;
+    const gs_backend *backend = call->context->backend;
+    int64_t capacity = gs_round_up(feed->count, GS_PANEL_ROWS);
+    gs_extent *extent;
+    gs_status status = backend->extents_create(call, codec, &capacity, 1, &extent, err);
+    if (status != GS_OK) return status;
+    status = gs_feed_fill(feed, extent, err);
+    if (status == GS_OK)
+        *out = extent;
+    else
+        backend->extent_free(call->context, extent);
+    return status;
+}

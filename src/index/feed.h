@@ -1,0 +1,58 @@
+/* The one way in for rows and queries: converted to dense f32 and admitted, a block at a time. */
+#ifndef GS_INDEX_FEED_H
+#define GS_INDEX_FEED_H
+
+#include "index/work.h"
+
+typedef struct gs_feed {
+    const gs_work *work;
+    gs_row_format format; /* what the rows are admitted as */
+    const char *name;     /* for messages */
+    int64_t count;
+    const int64_t *ids;   /* NULL: the row numbers */
+    const int64_t *lists; /* each row's list, once known; NULL: list 0 */
+
+    /* The rows are the caller's view, or else are stored in slots on the device of home. */
+    gs_view view;
+    const gs_slot *slots;
+    gs_call home;
+
+    int64_t admitted; /* the rows before this one need no admitting once converted */
+    gs_view buffer;
+    gs_context *buffer_context;
+} gs_feed;
+
+/* view has been checked. */
+gs_feed gs_feed_of_view(const gs_work *work, gs_row_format format, const char *name, gs_view view);
+/* The slots are of one codec. home is the call that can read them. */
+gs_feed gs_feed_of_slots(const gs_work *work, gs_row_format format, const gs_call *home,
+                         const gs_slot *slots, const int64_t *ids, int64_t count);
+/* Frees the buffer. The feed may be read again, and a zeroed one is safe. */
+void gs_feed_release(gs_feed *feed);
+
+/* How many rows to read from start on, if each then costs this many multiply-adds. */
+int64_t gs_feed_step(const gs_feed *feed, int64_t start, double cost);
+/* Gives rows as the back end takes them. They last until the next read.
+ * Errors: GS_ERR_INVALID, naming the first bad row. */
+GS_NODISCARD gs_status gs_feed_read(gs_feed *feed, int64_t start, int64_t count, gs_view *rows,
+                                    gs_error *err);
+/* Copies the rows at these positions, which rise, to out[to[i]], a host array of f32 rows. */
+GS_NODISCARD gs_status gs_feed_pick(gs_feed *feed, const int64_t *positions, const int64_t *to,
+                                    int64_t count, float *out, gs_error *err);
+/* Reads every row, for its faults alone. */
+GS_NODISCARD gs_status gs_feed_check(gs_feed *feed, gs_error *err);
+/* Copies every row to a checked output view. */
+GS_NODISCARD gs_status gs_feed_copy(gs_feed *feed, gs_view out, gs_error *err);
+/* Writes every row, in order, to a new extent. There is at least one. */
+GS_NODISCARD gs_status gs_feed_to_extent(gs_feed *feed, const gs_codec *codec, gs_extent **out,
+                                         gs_error *err);
+/* Writes every row, in order, over those of an extent that no scan is using. */
+GS_NODISCARD gs_status gs_feed_fill(gs_feed *feed, gs_extent *extent, gs_error *err);
+
+/* Queries and centroids keep their f32 values, whatever the storage. */
+static inline gs_row_format gs_format_unrounded(gs_row_format format) {
+    format.storage = GS_F32;
+    return format;
+}
+
+#endif

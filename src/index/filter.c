@@ -1,0 +1,168 @@
+/* Turning sets of ids into masks over an index's blocks. */
+#include "index/filter.h"
+
+#include "base/alloc.h"
+#include "base/arith.h"
+#include "index/id_map.h"
+#include <string.h>
+
+/* Looking up one id costs about as much as testing this many rows against a bitmap. */
+#define ROWS_A_LOOKUP 32
+#define PREFETCH_AHEAD 16
+
+/* While it is built, a filter has a segment for every block, and a mask of each kind has a word
+ * for every 64 rows of them all. */
+typedef struct builder {
+    const gs_index *index;
+    gs_filter *filter;
+    int64_t segment_count, word_count;
+    uint64_t *members;
+} builder;
+
+static int64_t first_word(const builder *b, const gs_segment *segment) {
+    return segment->skip - b->filter->masks;
+}
+
+static void mark_by_testing(const builder *b, const gs_id_set *set) {
+    for (int64_t s = 0; s < b->segment_count; s++) {
+        const gs_segment *segment = &b->filter->segments[s];
+        const int64_t *ids = segment->extent->ids;
+        uint64_t *words = b->members + first_word(b, segment);
+        for (int64_t start = 0; start < segment->rows; start += 64) {
+            uint64_t word = 0;
+            for (int64_t i = 0, end = gs_min(64, segment->rows - start); i < end; i++)
+                word |= (uint64_t)gs_id_set_has_bit(set, ids[start + i]) << i;
+            words[start / 64] = word;
+        }
+    }
+}
+
+static void mark_id(const builder *b, const gs_id_map *map, int64_t id) {
+    gs_place place;
+    if (!gs_id_map_find(map, b->filter->layout, id, &place)) return;
+    const gs_segment *segment = &b->filter->lists[place.list].segments[place.block];
+    b->members[first_word(b, segment) + place.row / 64] |= UINT64_C(1) << place.row % 64;
+}
+
+static gs_status mark_by_lookup(const builder *b, const gs_id_set *set, gs_error *err) {
+    const gs_id_map *map;
+    memset(b->members, 0, (size_t)b->word_count * sizeof *b->members);
+    if (set->count == 0) return GS_OK;
+    gs_status status = gs_index_id_map(b->index, &map, err);
+    if (status != GS_OK) return status;
+    for (int64_t i = 0; set->ids && i < set->count; i++) {
+        if (i + PREFETCH_AHEAD < set->count) gs_id_map_prefetch(map, set->ids[i + PREFETCH_AHEAD]);
+        mark_id(b, map, set->ids[i]);
+    }
+    for (int64_t byte = 0; byte < set->bytes; byte++)
+        for (unsigned bits = set->bits[byte]; bits; bits &= bits - 1)
+            mark_id(b, map, byte * 8 + __builtin_ctz(bits));
+    return GS_OK;
+}
+
+static gs_status apply(const builder *b, const gs_id_set *set, bool allows, gs_error *err) {
+    if (!set) return GS_OK;
+    gs_status status = GS_OK;
+    if (set->bits && set->count * ROWS_A_LOOKUP + set->bytes >= b->filter->layout->rows)
+        mark_by_testing(b, set);
+    else
+        status = mark_by_lookup(b, set, err);
+    for (int64_t w = 0; w < b->word_count; w++)
+        b->filter->masks[w] |= allows ? ~b->members[w] : b->members[w];
+    return status;
+}
+
+static void start_from_layout(gs_filter *filter) {
+    const gs_layout *layout = filter->layout;
+    gs_segment *segment = filter->segments;
+    uint64_t *words = filter->masks;
+    for (int64_t l = 0; l < layout->list_count; l++) {
+        filter->lists[l] = (gs_segment_list){segment, layout->lists[l].count};
+        for (int64_t b = 0; b < layout->lists[l].count; b++, segment++) {
+            *segment = layout->lists[l].segments[b];
+            int64_t count = gs_mask_words(segment->rows);
+            if (segment->skip) memcpy(words, segment->skip, (size_t)count * sizeof *words);
+            if (segment->rows % 64) words[count - 1] |= UINT64_MAX << segment->rows % 64;
+            segment->skip = words;
+            words += count;
+        }
+    }
+}
+
+static void count_matches(gs_filter *filter) {
+    gs_segment *kept = filter->segments;
+    for (int64_t l = 0; l < filter->layout->list_count; l++) {
+        gs_segment_list all = filter->lists[l];
+        filter->lists[l] = (gs_segment_list){kept, 0};
+        filter->sizes[l] = 0;
+        for (int64_t s = 0; s < all.count; s++) {
+            gs_segment segment = all.segments[s];
+            int64_t matches = 0;
+            for (int64_t w = 0; w < gs_mask_words(segment.rows); w++)
+                if (~segment.skip[w]) matches += __builtin_popcountll(~segment.skip[w]);
+            if (matches == 0) continue;
+            if (matches == segment.rows) segment.skip = NULL;
+            *kept++ = segment;
+            filter->lists[l].count++;
+            filter->sizes[l] += matches;
+        }
+        filter->matches += filter->sizes[l];
+    }
+}
+
+gs_status gs_filter_create(const gs_index *index, const gs_filter_rule *rule, gs_filter **out,
+                           gs_error *err) {
+    const gs_layout *layout = index->layout;
+    builder b = {.index = index};
+    for (int64_t l = 0; l < layout->list_count; l++) {
+        b.segment_count += layout->lists[l].count;
+        for (int64_t s = 0; s < layout->lists[l].count; s++)
+            b.word_count += gs_mask_words(layout->lists[l].segments[s].rows);
+    }
+    size_t bytes = sizeof(gs_filter) + (size_t)b.segment_count * sizeof(gs_segment) +
+                   (size_t)layout->list_count * (sizeof(gs_segment_list) + sizeof(int64_t)) +
+                   (size_t)b.word_count * sizeof(uint64_t);
+    gs_filter *filter = b.filter = gs_alloc_zeroed(1, bytes);
+    b.members = gs_alloc(b.word_count, sizeof *b.members);
+    gs_status status = filter && b.members ? GS_OK : gs_fail_nomem(err, "a filter");
+    if (status == GS_OK) {
+        filter->layout = layout;
+        filter->bytes = bytes;
+        filter->holders = 1;
+        filter->sizes = (int64_t *)(filter + 1);
+        filter->lists = (gs_segment_list *)(filter->sizes + layout->list_count);
+        filter->segments = (gs_segment *)(filter->lists + layout->list_count);
+        filter->masks = (uint64_t *)(filter->segments + b.segment_count);
+        start_from_layout(filter);
+    }
+    for (int i = 0; i < 2; i++) {
+        if (status == GS_OK) status = apply(&b, rule->allow[i], true, err);
+        if (status == GS_OK) status = apply(&b, rule->deny[i], false, err);
+    }
+    gs_release(b.members);
+    if (status != GS_OK) {
+        gs_release(filter);
+        return status;
+    }
+    count_matches(filter);
+    *out = filter;
+    return GS_OK;
+}
+
+void gs_filters_free(gs_filter *filter) {
+    while (filter) {
+        gs_filter *next = filter->next;
+        gs_context *context = filter->layout->context;
+        if (filter->gathered) context->backend->extent_free(context, filter->gathered);
+        gs_release(filter);
+        filter = next;
+    }
+}
+
+gs_status gs_filter_list_rows(const gs_filter *filter, gs_stored *out, gs_error *err) {
+    gs_status status = gs_stored_reserve(out, filter->matches, err);
+    for (int64_t l = 0; status == GS_OK && l < filter->layout->list_count; l++)
+        for (int64_t s = 0; s < filter->lists[l].count; s++)
+            gs_stored_append(out, &filter->lists[l].segments[s], l);
+    return status;
+}

@@ -1,0 +1,175 @@
+/* Reusing a filter's work from one search to the next. */
+#include "index/filter.h"
+
+#include "base/alloc.h"
+#include "base/arith.h"
+#include "index/arguments.h"
+
+/* An index remembers its latest filters, in up to this share of its own memory. */
+#define MOST_FILTERS 64
+#define MEMORY_DIVISOR 8
+/* Gathering a row costs about as much as screening it for this many queries. To measure it again,
+ * time a filtered Flat search at several batch sizes with and without gathering. */
+#define QUERIES_A_GATHER 400
+#define DEFAULT_GATHER_BYTES ((size_t)512 << 20)
+
+static gs_index *cache_of(const gs_index *index) {
+    return (gs_index *)index;
+}
+
+static size_t bytes_of(const gs_filter *filter) {
+    return filter->bytes + (filter->gathered ? filter->gathered->bytes : 0);
+}
+
+/* Under the cache lock. Forgets the filters past the budget, and returns those that nobody holds,
+ * to be freed outside it. */
+static gs_filter *trim(gs_index *index) {
+    size_t budget = index->layout->list_bytes / MEMORY_DIVISOR + ((size_t)1 << 20), used = 0;
+    gs_filter *last = NULL, *rest = index->filters, *unused = NULL;
+    for (int count = 0; rest && count < MOST_FILTERS && (used += bytes_of(rest)) <= budget;
+         count++) {
+        last = rest;
+        rest = rest->next;
+    }
+    if (last)
+        last->next = NULL;
+    else
+        index->filters = NULL;
+    while (rest) {
+        gs_filter *filter = rest;
+        rest = rest->next;
+        filter->next = --filter->holders == 0 ? unused : NULL;
+        if (filter->holders == 0) unused = filter;
+    }
+    return unused;
+}
+
+/* Under the cache lock. Holds the filter, and moves it to the front. */
+static gs_filter *recall(gs_index *index, uint64_t allow_key, uint64_t deny_key) {
+    gs_filter *before = NULL, *filter = index->filters;
+    for (; filter && (filter->allow_key != allow_key || filter->deny_key != deny_key);
+         filter = filter->next)
+        before = filter;
+    if (!filter) return NULL;
+    filter->holders++;
+    if (before) {
+        before->next = filter->next;
+        filter->next = index->filters;
+        index->filters = filter;
+    }
+    return filter;
+}
+
+static gs_status acquire_remembered(gs_index *index, const gs_filter_rule *rule, gs_filter **out,
+                                    gs_error *err) {
+    uint64_t allow_key = rule->allow[0] ? rule->allow[0]->key : 0;
+    uint64_t deny_key = rule->deny[0] ? rule->deny[0]->key : 0;
+    pthread_mutex_lock(&index->lock.cache);
+    *out = recall(index, allow_key, deny_key);
+    pthread_mutex_unlock(&index->lock.cache);
+    if (*out) return GS_OK;
+
+    gs_filter *filter;
+    gs_status status = gs_filter_create(index, rule, &filter, err);
+    if (status != GS_OK) return status;
+    filter->allow_key = allow_key;
+    filter->deny_key = deny_key;
+    filter->holders++;
+    pthread_mutex_lock(&index->lock.cache);
+    filter->next = index->filters;
+    index->filters = *out = filter;
+    pthread_mutex_unlock(&index->lock.cache);
+    return GS_OK;
+}
+
+/* Leaves slot NULL if the view is not given. */
+static gs_status wrap(const gs_index *index, const gs_call *call, gs_view view, const char *name,
+                      gs_integers *list, gs_id_set *set, const gs_id_set **slot, gs_error *err) {
+    if (!gs_view_is_given(view)) return GS_OK;
+    *slot = set;
+    gs_status status = gs_integers_read(call, view, name, GS_ANY_SIZE, list, err);
+    if (status != GS_OK) return status;
+    return gs_id_set_wrap(list->values, list->count, index->history.largest_id, set, err);
+}
+
+gs_status gs_filter_acquire(const gs_index *index, const gs_call *call,
+                            const gs_search_options *options, gs_filter **out, gs_error *err) {
+    *out = NULL;
+    gs_filter_rule rule = {.allow = {options->allow_set}, .deny = {options->deny_set}};
+    if (!gs_view_is_given(options->allow) && !gs_view_is_given(options->deny))
+        return rule.allow[0] || rule.deny[0] ? acquire_remembered(cache_of(index), &rule, out, err)
+                                             : GS_OK;
+
+    gs_integers lists[2] = {0};
+    gs_id_set sets[2] = {0};
+    gs_status status =
+        wrap(index, call, options->allow, "allow", &lists[0], &sets[0], &rule.allow[1], err);
+    if (status == GS_OK)
+        status = wrap(index, call, options->deny, "deny", &lists[1], &sets[1], &rule.deny[1], err);
+    if (status == GS_OK) status = gs_filter_create(index, &rule, out, err);
+    for (int i = 0; i < 2; i++) {
+        gs_release(lists[i].owned);
+        gs_release(sets[i].owned);
+    }
+    return status;
+}
+
+void gs_filter_let_go(const gs_index *index, gs_filter *filter) {
+    if (!filter) return;
+    gs_index *cache = cache_of(index);
+    pthread_mutex_lock(&cache->lock.cache);
+    bool is_last = --filter->holders == 0;
+    gs_filter *unused = trim(cache);
+    pthread_mutex_unlock(&cache->lock.cache);
+    if (is_last) gs_filters_free(filter);
+    gs_filters_free(unused);
+}
+
+/* A masked scan pays for each panel that holds a match. Gathering is worth it once that waste,
+ * over all the queries that have used the filter, exceeds its own cost. */
+static bool is_worth_gathering(const gs_filter *filter, const gs_call *call, int64_t queries) {
+    const gs_layout *layout = filter->layout;
+    double matches = (double)filter->matches, rows = (double)layout->rows;
+    double bytes = (double)layout->list_bytes * matches / rows;
+    double masked = rows * matches / (matches + rows / GS_PANEL_ROWS);
+    return filter->matches > 0 &&
+           bytes <=
+               (double)(call->scratch_bytes ? call->scratch_bytes / 2 : DEFAULT_GATHER_BYTES) &&
+           (masked - matches) * (double)queries > matches * QUERIES_A_GATHER;
+}
+
+gs_status gs_filter_gather(const gs_index *index, gs_filter *filter, const gs_work *work,
+                           int64_t queries, gs_extent **out, gs_error *err) {
+    pthread_mutex_t *mutex = &cache_of(index)->lock.cache;
+    pthread_mutex_lock(mutex);
+    queries = filter->queries += queries;
+    *out = filter->gathered;
+    pthread_mutex_unlock(mutex);
+    if (*out || !is_worth_gathering(filter, &work->call, queries)) return GS_OK;
+
+    gs_stored stored;
+    gs_extent *extent = NULL;
+    gs_status status = gs_filter_list_rows(filter, &stored, err);
+    gs_feed feed = gs_stored_feed(&stored, work, index->format);
+    if (status == GS_OK) status = gs_feed_to_extent(&feed, filter->layout->codec, &extent, err);
+    gs_feed_release(&feed);
+    gs_stored_release(&stored);
+    if (status != GS_OK) return status;
+
+    pthread_mutex_lock(mutex);
+    if (!filter->gathered) filter->gathered = extent;
+    *out = filter->gathered;
+    pthread_mutex_unlock(mutex);
+    if (*out != extent) work->call.context->backend->extent_free(work->call.context, extent);
+    return GS_OK;
+}
+
+size_t gs_filters_bytes(const gs_index *index) {
+    size_t bytes = 0;
+    if (!index->filters) return 0;
+    pthread_mutex_lock(&cache_of(index)->lock.cache);
+    for (const gs_filter *filter = index->filters; filter; filter = filter->next)
+        bytes += bytes_of(filter);
+    pthread_mutex_unlock(&cache_of(index)->lock.cache);
+    return bytes;
+}

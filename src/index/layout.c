@@ -1,0 +1,137 @@
+/* Where an index's rows are. */
+#include "index/layout.h"
+
+#include "base/alloc.h"
+#include "cpu/cpu.h"
+
+#define BYTES_A_LIST (sizeof(gs_list) + sizeof(gs_segment_list) + sizeof(int64_t))
+#define BYTES_A_BLOCK (sizeof(gs_segment) + sizeof(gs_block))
+
+bool gs_layout_allocate(gs_layout *layout, int64_t count) {
+    layout->lists = gs_alloc_zeroed(count, BYTES_A_LIST);
+    if (!layout->lists) return false;
+    layout->scan_lists = (gs_segment_list *)(layout->lists + count);
+    layout->sizes = (int64_t *)(layout->scan_lists + count);
+    layout->list_count = count;
+    return true;
+}
+
+bool gs_list_allocate(gs_list *list, int64_t count) {
+    list->segments = gs_alloc(count, BYTES_A_BLOCK);
+    if (list->segments) list->blocks = (gs_block *)(list->segments + count);
+    return list->segments != NULL;
+}
+
+size_t gs_list_bytes(const gs_list *list) {
+    size_t bytes = 0;
+    for (int64_t b = 0; b < list->count; b++) {
+        const gs_segment *segment = &list->segments[b];
+        bytes += BYTES_A_BLOCK + segment->extent->bytes;
+        if (segment->skip) bytes += (size_t)gs_mask_words(segment->extent->capacity) * 8;
+    }
+    return bytes;
+}
+
+void gs_segment_release(gs_context *context, gs_segment *segment) {
+    context->backend->extent_free(context, segment->extent);
+    gs_release((void *)segment->skip);
+}
+
+gs_status gs_layout_create(gs_context *context, gs_codec *codec, gs_centroids *centroids,
+                           gs_layout **out, gs_error *err) {
+    gs_layout *layout = gs_alloc_zeroed(1, sizeof *layout);
+    if (!layout || !gs_layout_allocate(layout, centroids ? centroids->count : 1)) {
+        gs_release(layout);
+        gs_centroids_free(context, centroids);
+        context->backend->codec_free(context, codec);
+        return gs_fail_nomem(err, "lists");
+    }
+    layout->context = context;
+    layout->codec = codec;
+    layout->centroids = centroids;
+    *out = layout;
+    return GS_OK;
+}
+
+void gs_layout_free(gs_layout *layout) {
+    if (!layout) return;
+    for (int64_t l = 0; l < layout->list_count; l++) {
+        gs_list *list = &layout->lists[l];
+        for (int64_t b = 0; b < list->count; b++)
+            gs_segment_release(layout->context, &list->segments[b]);
+        gs_release(list->segments);
+    }
+    gs_release(layout->lists);
+    gs_centroids_free(layout->context, layout->centroids);
+    layout->context->backend->codec_free(layout->context, layout->codec);
+    if (layout->host_codec) gs_cpu_backend.codec_free(NULL, layout->host_codec);
+    gs_release(layout);
+}
+
+gs_status gs_layout_attach(gs_layout *layout, int64_t number, gs_extent *extent, int64_t rows,
+                           gs_error *err) {
+    gs_list *list = &layout->lists[number], grown = *list;
+    if (!gs_list_allocate(&grown, list->count + 1)) {
+        layout->context->backend->extent_free(layout->context, extent);
+        return gs_fail_nomem(err, "lists");
+    }
+    for (int64_t b = 0; b < list->count; b++) {
+        grown.segments[b] = list->segments[b];
+        grown.blocks[b] = list->blocks[b];
+    }
+    grown.segments[grown.count] = (gs_segment){.extent = extent, .rows = rows};
+    grown.blocks[grown.count++] = (gs_block){.first = grown.next_serial};
+    grown.next_serial += extent->capacity;
+    gs_release(list->segments);
+    *list = grown;
+    layout->scan_lists[number] = (gs_segment_list){list->segments, list->count};
+    layout->sizes[number] += rows;
+    layout->rows += rows;
+    layout->list_bytes += BYTES_A_BLOCK + extent->bytes;
+    return GS_OK;
+}
+
+size_t gs_layout_bytes(const gs_layout *layout) {
+    const gs_centroids *centroids = layout->centroids;
+    return sizeof *layout + (size_t)layout->list_count * BYTES_A_LIST + layout->list_bytes +
+           layout->codec->bytes + (layout->host_codec ? layout->host_codec->bytes : 0) +
+           (centroids ? centroids->codec->bytes + centroids->extent->bytes : 0);
+}
+
+gs_status gs_stored_reserve(gs_stored *stored, int64_t rows, gs_error *err) {
+    *stored = (gs_stored){.slots = gs_alloc(rows, sizeof(gs_slot) + 2 * sizeof(int64_t))};
+    if (!stored->slots) return gs_fail_nomem(err, "a list of rows");
+    stored->ids = (int64_t *)(stored->slots + rows);
+    stored->lists = stored->ids + rows;
+    return GS_OK;
+}
+
+void gs_stored_append(gs_stored *stored, const gs_segment *segment, int64_t list) {
+    for (int64_t row = 0; row < segment->rows; row++) {
+        if (segment->skip && segment->skip[row / 64] == UINT64_MAX) row |= 63;
+        if (gs_segment_hides(segment, row)) continue;
+        stored->slots[stored->count] = (gs_slot){segment->extent, row};
+        stored->ids[stored->count] = segment->extent->ids[row];
+        stored->lists[stored->count++] = list;
+    }
+}
+
+gs_status gs_layout_list_rows(const gs_layout *layout, gs_stored *out, gs_error *err) {
+    gs_status status = gs_stored_reserve(out, layout->rows, err);
+    for (int64_t l = 0; status == GS_OK && l < layout->list_count; l++)
+        for (int64_t b = 0; b < layout->lists[l].count; b++)
+            gs_stored_append(out, &layout->lists[l].segments[b], l);
+    return status;
+}
+
+gs_feed gs_stored_feed(const gs_stored *stored, const gs_work *work, gs_row_format format) {
+    gs_feed feed =
+        gs_feed_of_slots(work, format, &work->call, stored->slots, stored->ids, stored->count);
+    feed.lists = stored->lists;
+    return feed;
+}
+
+void gs_stored_release(gs_stored *stored) {
+    gs_release(stored->slots);
+    *stored = (gs_stored){0};
+}

@@ -1,0 +1,49 @@
+/* A change that is prepared, and the commit that makes it visible. All under the writer lock. */
+#ifndef GS_INDEX_PENDING_H
+#define GS_INDEX_PENDING_H
+
+#include "index/edit.h"
+#include "index/state.h"
+
+/* Until the commit it owns what is new. Afterwards it owns what was replaced. */
+typedef struct gs_pending {
+    gs_index *index;
+    const gs_work *work;
+    gs_history history;
+    int64_t fixed_lists;
+    gs_layout *layout;           /* replaces the index's; or NULL */
+    gs_edit edit;                /* or zeroed */
+    gs_calibration *calibration; /* or NULL */
+    bool replaces_queries;
+    float *queries;
+    int64_t query_count;
+    const int64_t *ids; /* borrowed: the rows added or removed, which lose any old label */
+    int64_t id_count;
+    gs_label_batch labels;
+} gs_pending;
+
+/* Starts with nothing to change. */
+gs_pending gs_pending_begin(gs_index *index, const gs_work *work);
+void gs_pending_release(gs_pending *pending);
+
+/* Prepares a new layout of the feeds, calibrated, and schedules the next upkeep. With centroids,
+ * which it takes even when it fails, every row moves to its nearest. With NULL the lists stay. */
+GS_NODISCARD gs_status gs_pending_rebuild(gs_pending *pending, gs_feed *feeds, int feed_count,
+                                          gs_centroids *centroids, gs_error *err);
+/* The same, for the rows that the index holds. */
+GS_NODISCARD gs_status gs_pending_move_all(gs_pending *pending, gs_centroids *centroids,
+                                           gs_error *err);
+/* Prepares new lists from k-means over the feeds, or over the stored rows if there are none. */
+GS_NODISCARD gs_status gs_pending_train(gs_pending *pending, gs_feed *vectors, int64_t lists,
+                                        gs_error *err);
+GS_NODISCARD gs_status gs_pending_calibrate(gs_pending *pending, gs_error *err);
+
+void gs_pending_commit(gs_pending *pending);
+/* For a change that the caller asked for: counts it, runs the hook, and commits if that agrees. */
+GS_NODISCARD gs_status gs_pending_publish(gs_pending *pending, gs_commit_hook hook, gs_error *err);
+
+static inline void gs_count_down(int64_t *until, int64_t rows) {
+    *until = *until > rows ? *until - rows : 0;
+}
+
+#endif

@@ -1,0 +1,86 @@
+/* Drawing rows at random. */
+#include "index/sample.h"
+
+#include "base/alloc.h"
+#include "index/sort.h"
+
+typedef struct draw {
+    gs_feed *feeds;
+    int feed_count;
+    uint64_t seed, flip;
+} draw;
+
+static int64_t id_at(const gs_feed *feed, int64_t row) {
+    return feed->ids ? feed->ids[row] : row;
+}
+
+/* Counts the rows whose key is at most highest, and lists them if there is a place for that. A
+ * row's number counts on through the feeds. */
+static int64_t collect(const draw *from, uint64_t highest, gs_pair *out) {
+    int64_t found = 0, number = 0;
+    for (int f = 0; f < from->feed_count; f++) {
+        for (int64_t row = 0; row < from->feeds[f].count; row++, number++) {
+            uint64_t key = gs_sample_key(from->seed, id_at(&from->feeds[f], row)) ^ from->flip;
+            if (key > highest) continue;
+            if (out) out[found] = (gs_pair){key, number};
+            found++;
+        }
+    }
+    return found;
+}
+
+/* Gives pairs of (row number, place in the sample), by rising row number. */
+static gs_status choose(const draw *from, int64_t count, gs_pair **out, gs_error *err) {
+    int64_t total = 0, found;
+    for (int f = 0; f < from->feed_count; f++)
+        total += from->feeds[f].count;
+    uint64_t highest;
+    for (int64_t aim = count + count / 8 + 64;; aim *= 2) {
+        highest = aim >= total ? UINT64_MAX : UINT64_MAX / (uint64_t)total * (uint64_t)aim;
+        found = collect(from, highest, NULL);
+        if (found >= count) break;
+    }
+    gs_pair *pairs = *out = gs_alloc(found, sizeof *pairs);
+    if (!pairs) return gs_fail_nomem(err, "a sample");
+    collect(from, highest, pairs);
+    gs_status status = gs_pairs_sort(pairs, found, err);
+    if (status != GS_OK) return status;
+    for (int64_t i = 0; i < count; i++)
+        pairs[i] = (gs_pair){(uint64_t)pairs[i].value, i};
+    return gs_pairs_sort(pairs, count, err);
+}
+
+gs_status gs_sample_draw(gs_feed *feeds, int feed_count, uint64_t seed, gs_sample_end end,
+                         int64_t count, gs_sample *out, gs_error *err) {
+    int64_t dim = feeds[0].format.dim;
+    draw from = {feeds, feed_count, seed, end == GS_SAMPLE_HELD_OUT ? UINT64_MAX : 0};
+    gs_pair *pairs = NULL;
+    int64_t *positions = gs_alloc(count, sizeof *positions), *to = gs_alloc(count, sizeof *to);
+    out->rows =
+        gs_view_matrix(gs_alloc_aligned(count, (size_t)dim * sizeof(float)), GS_F32, count, dim);
+    out->ids = gs_alloc(count, sizeof *out->ids);
+    gs_status status = positions && to && out->rows.data && out->ids
+                           ? choose(&from, count, &pairs, err)
+                           : (gs_status)gs_fail_nomem(err, "a sample");
+
+    int64_t next = 0, first = 0;
+    for (int f = 0; status == GS_OK && f < feed_count; first += feeds[f++].count) {
+        int64_t picks = 0;
+        for (; next < count && (int64_t)pairs[next].key < first + feeds[f].count; next++, picks++) {
+            positions[picks] = (int64_t)pairs[next].key - first;
+            to[picks] = pairs[next].value;
+            out->ids[to[picks]] = id_at(&feeds[f], positions[picks]);
+        }
+        if (picks > 0) status = gs_feed_pick(&feeds[f], positions, to, picks, out->rows.data, err);
+    }
+    gs_release(pairs);
+    gs_release(positions);
+    gs_release(to);
+    return status;
+}
+
+void gs_sample_release(gs_sample *sample) {
+    gs_release(sample->rows.data);
+    gs_release(sample->ids);
+    *sample = (gs_sample){0};
+}

@@ -1,0 +1,31 @@
+/* Drawing rows at random.
+ *
+ * The seed puts every possible id in one order, and a sample is a run from one end of it. So it
+ * does not depend on where the rows are stored, and the rows at one end stay out of what is
+ * learnt from the other. */
+#ifndef GS_INDEX_SAMPLE_H
+#define GS_INDEX_SAMPLE_H
+
+#include "base/random.h"
+#include "index/feed.h"
+
+typedef enum gs_sample_end { GS_SAMPLE_TRAINING, GS_SAMPLE_HELD_OUT } gs_sample_end;
+
+typedef struct gs_sample {
+    gs_view rows; /* host, dense f32, admitted, in the seed's order */
+    int64_t *ids;
+} gs_sample;
+
+/* An id's place in the order. Distinct ids have distinct keys. */
+static inline uint64_t gs_sample_key(uint64_t seed, int64_t id) {
+    return gs_mix64((uint64_t)id + gs_mix64(seed + 0x9e3779b97f4a7c15u));
+}
+
+/* Draws count rows, no more than they hold, from feeds of one format. Release the sample whatever
+ * the outcome. */
+GS_NODISCARD gs_status gs_sample_draw(gs_feed *feeds, int feed_count, uint64_t seed,
+                                      gs_sample_end end, int64_t count, gs_sample *out,
+                                      gs_error *err);
+void gs_sample_release(gs_sample *sample);
+
+#endif

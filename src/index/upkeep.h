@@ -1,0 +1,25 @@
+/* What an index does for itself after a change, inside the same call.
+ *
+ * Each step is a commit of its own that leaves the set of rows as it is. One that fails is dropped,
+ * and comes due again later. Whether a step that can alter results runs depends only on the history
+ * and on the lists' sizes, never on how their blocks lie, which a file does not keep. */
+#ifndef GS_INDEX_UPKEEP_H
+#define GS_INDEX_UPKEEP_H
+
+#include "index/pending.h"
+
+/* change has been committed, and the writer lock is still held. */
+void gs_upkeep(const gs_pending *change);
+
+/* Prepares the split of every list that has far outgrown the rest. It leaves the edit zeroed if
+ * there is none. */
+typedef struct gs_split {
+    gs_stored moved;
+    gs_place *places;
+    gs_feed feed;
+} gs_split;
+GS_NODISCARD gs_status gs_split_prepare(gs_split *split, gs_pending *pending);
+/* After the pending change is released. A zeroed split is safe. */
+void gs_split_release(gs_split *split);
+
+#endif

@@ -1,0 +1,35 @@
+/* What one public call carries through its steps. */
+#ifndef GS_INDEX_WORK_H
+#define GS_INDEX_WORK_H
+
+#include "backend/backend.h"
+#include "base/error.h"
+
+typedef struct gs_work {
+    gs_call call;
+    gs_progress progress;
+} gs_work;
+
+static inline gs_status gs_work_report(const gs_work *work, const char *stage, int64_t done,
+                                       int64_t total, gs_error *err) {
+    if (!work->progress.report || work->progress.report(work->progress.user, stage, done, total))
+        return GS_OK;
+    return gs_fail(err, GS_ERR_CANCELLED, "%s: cancelled", stage);
+}
+
+/* The working memory that one step of the core may take. The back end needs the rest. */
+static inline int64_t gs_work_room(const gs_work *work) {
+    size_t most = (size_t)64 << 20, share = work->call.scratch_bytes / 4;
+    return (int64_t)(work->call.scratch_bytes && share < most ? share : most);
+}
+
+/* How many items, each of this many multiply-adds, to take between two reports: about a quarter
+ * of a second's work. With no callback there is no limit. */
+static inline int64_t gs_work_stride(const gs_work *work, double cost) {
+    if (!work->progress.report) return INT64_MAX;
+    bool on_cpu = work->call.context->device.type == GS_DEVICE_CPU;
+    double items = (on_cpu ? 2e10 * work->call.threads : 1e13) / (cost + 1);
+    return items < 128 ? 128 : (int64_t)items; /* fewer would be bound by memory */
+}
+
+#endif
