@@ -21,6 +21,12 @@ GS_INLINE __m512i add_products(__m512i sum, __m512i rows, __m512i query) {
     return sum;
 }
 
+/* vcvtdq2ps, written so because SIMDe 0.7 lacks its intrinsic. */
+GS_INLINE __m512 to_floats(__m512i whole) {
+    typedef int32_t lanes __attribute__((vector_size(64)));
+    return __builtin_convertvector((lanes)whole, __m512);
+}
+
 GS_INLINE __m512i broadcast(const void *bytes) {
     int32_t word;
     memcpy(&word, bytes, sizeof word);
@@ -30,7 +36,7 @@ GS_INLINE __m512i broadcast(const void *bytes) {
 GS_READS_SPARE_LANES GS_INLINE void record(__m512i dots, const __m512 *floats,
                                            const gs_weights *weights, int64_t panel,
                                            gs_screen_hits *hits) {
-    __m512 t = _mm512_mul_ps(_mm512_cvtepi32_ps(dots), floats[GS_LINE_SCALE]);
+    __m512 t = _mm512_mul_ps(to_floats(dots), floats[GS_LINE_SCALE]);
     __m512 margin = _mm512_fmadd_ps(floats[GS_LINE_BASE], _mm512_set1_ps(weights->base),
                                     _mm512_set1_ps(weights->constant));
     margin = _mm512_fmadd_ps(floats[GS_LINE_SLACK], _mm512_set1_ps(weights->slack), margin);
