@@ -7,11 +7,15 @@
 #ifdef GS_USE_SIMDE
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #include <simde/x86/avx512.h>
+/* Inlined into every unrolled tile, the emulated instructions take minutes to compile. */
+#define STEP static __attribute__((noinline))
+#else
+#define STEP GS_INLINE
 #endif
 
 #define TILE_PANELS 4
 
-GS_INLINE __m512i add_products(__m512i sum, __m512i rows, __m512i query) {
+STEP __m512i add_products(__m512i sum, __m512i rows, __m512i query) {
 #ifdef GS_USE_SIMDE
     sum = _mm512_dpbusd_epi32(sum, rows, query);
 #else
@@ -27,15 +31,14 @@ GS_INLINE __m512 to_floats(__m512i whole) {
     return __builtin_convertvector((lanes)whole, __m512);
 }
 
-GS_INLINE __m512i broadcast(const void *bytes) {
+STEP __m512i broadcast(const void *bytes) {
     int32_t word;
     memcpy(&word, bytes, sizeof word);
     return _mm512_set1_epi32(word);
 }
 
-GS_READS_SPARE_LANES GS_INLINE void record(__m512i dots, const __m512 *floats,
-                                           const gs_weights *weights, int64_t panel,
-                                           gs_screen_hits *hits) {
+GS_READS_SPARE_LANES STEP void record(__m512i dots, const __m512 *floats, const gs_weights *weights,
+                                      int64_t panel, gs_screen_hits *hits) {
     __m512 t = _mm512_mul_ps(to_floats(dots), floats[GS_LINE_SCALE]);
     __m512 margin = _mm512_fmadd_ps(floats[GS_LINE_BASE], _mm512_set1_ps(weights->base),
                                     _mm512_set1_ps(weights->constant));

@@ -11,7 +11,7 @@ void gs_error_set(gs_error *err, gs_status status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
 /* Fills err, which may be NULL, and yields status. A macro, so that analysers see the result. */
-#define gs_fail(err, status, ...) (gs_error_set(err, status, __VA_ARGS__), (status))
+#define gs_fail(err, status, ...) (gs_error_set(err, status, __VA_ARGS__), (gs_status)(status))
 #define gs_fail_nomem(err, what) gs_fail(err, GS_ERR_NOMEM, "out of memory for %s", what)
 
 /* Appends the system's words for code, an errno, and picks GS_ERR_NO_SPACE, NOMEM or IO. */
