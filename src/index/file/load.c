@@ -1,0 +1,237 @@
+/* Reading an index, section by section. A checksum proves only that the bytes are as written, so
+ * every value is checked too. */
+#include "base/alloc.h"
+#include "base/float_mode.h"
+#include "cpu/cpu.h"
+#include "index/file/loader.h"
+#include "index/file/settings.h"
+#include "tensor/devices.h"
+
+gs_status gs_loader_admit(const gs_loader *loader, gs_row_format format, gs_view rows,
+                          int64_t first, gs_section section, gs_error *err) {
+    gs_call host = loader->index->call;
+    gs_row_fault fault = {0};
+    gs_status status = gs_context_get((gs_device){0}, &host.context, err);
+    if (status == GS_OK && rows.shape[0] > 0)
+        status = gs_cpu_backend.admit(&host, format, rows, &fault, err);
+    if (status != GS_OK || fault.kind == GS_ROW_SOUND) return status;
+    return gs_fail_damaged(err, "row %" PRId64 " of section '%s' %s", first + fault.row,
+                           gs_section_types[section].tag,
+                           fault.kind == GS_ROW_ZERO ? "is zero" : "has a value out of range");
+}
+
+static gs_status check_settings(const gs_file_settings *s, gs_error *err) {
+    bool known = (s->kind == GS_KIND_FLAT || s->kind == GS_KIND_IVF) && s->metric >= GS_METRIC_L2 &&
+                 s->metric <= GS_METRIC_COSINE &&
+                 (s->storage == GS_F32 || s->storage == GS_F16 || s->storage == GS_BF16 ||
+                  s->storage == GS_I8);
+    if (!known)
+        return gs_fail(err, GS_ERR_UNSUPPORTED,
+                       "the index file needs a newer gsearch than %s: it has kind %" PRId64
+                       ", metric %" PRId64 " and storage %" PRId64,
+                       gs_version(), s->kind, s->metric, s->storage);
+    int64_t most_lists = s->kind == GS_KIND_IVF ? GS_MAX_LISTS : 0;
+    const struct {
+        const char *name;
+        int64_t value, lowest, highest;
+    } fields[] = {
+        {"dim", s->dim, 1, GS_MAX_DIM},
+        {"rows", s->rows, 0, GS_FILE_MAX_BYTES / gs_clamp(s->dim, 8, GS_MAX_DIM)},
+        {"fixed lists", s->fixed_lists, 0, most_lists},
+        {"centroids", s->centroids, 0, most_lists},
+        {"changes", s->history.changes, 0, GS_HISTORY_LIMIT},
+        {"largest id", s->history.largest_id, -1, INT64_MAX},
+        {"pinned", s->history.pinned, 0, s->centroids > 0},
+        {"trained rows", s->history.trained_rows, 0, GS_HISTORY_LIMIT},
+        {"rows until training", s->history.until_training, 0, GS_HISTORY_LIMIT},
+        {"rows until fitting", s->history.until_fit, 0, GS_HISTORY_LIMIT},
+        {"rows until splitting", s->history.until_split, 0, GS_HISTORY_LIMIT},
+        {"rows until calibration", s->history.until_calibration, 0, GS_HISTORY_LIMIT},
+    };
+    for (size_t i = 0; i < sizeof fields / sizeof *fields; i++) {
+        if (fields[i].value < fields[i].lowest || fields[i].value > fields[i].highest)
+            return gs_fail_damaged(err, "%s: got %" PRId64 ", expected %" PRId64 " to %" PRId64,
+                                   fields[i].name, fields[i].value, fields[i].lowest,
+                                   fields[i].highest);
+    }
+    return GS_OK;
+}
+
+static gs_status read_settings(gs_source *source, gs_file_settings *settings, gs_error *err) {
+    gs_status status = gs_source_expect(source, GS_SECTION_SETTINGS, 1, sizeof *settings, err);
+    if (status == GS_OK) status = gs_source_read(source, settings, sizeof *settings, err);
+    if (status == GS_OK) status = gs_source_next(source, err);
+    if (status == GS_OK) status = check_settings(settings, err);
+    if (status == GS_OK && !source->reader.read && settings->rows * settings->dim > source->size)
+        return gs_fail(err, GS_ERR_FORMAT,
+                       "the index file is cut short: %" PRId64 " bytes cannot hold %" PRId64
+                       " rows of dim %" PRId64,
+                       source->size, settings->rows, settings->dim);
+    return status;
+}
+
+static gs_status create_index(gs_loader *loader, const gs_file_settings *settings,
+                              const gs_open_options *open, gs_error *err) {
+    gs_index_options options = GS_INDEX_OPTIONS_INIT;
+    options.dim = settings->dim;
+    options.kind = (gs_kind)settings->kind;
+    options.metric = (gs_metric)settings->metric;
+    options.storage = (gs_dtype)settings->storage;
+    options.lists = settings->fixed_lists;
+    options.seed = settings->seed;
+    options.device = loader->mapping ? "cpu" : open->device;
+    options.threads = open->threads;
+    options.scratch_bytes = open->scratch_bytes;
+    gs_status status = gs_index_create(&options, &loader->index, err);
+    if (status != GS_OK) return status;
+    loader->index->history = settings->history;
+    loader->rows = settings->rows;
+    loader->list_count = gs_max(1, settings->centroids);
+    return GS_OK;
+}
+
+static gs_status take_items(gs_source *source, gs_section section, int64_t count, int64_t size,
+                            void **out, gs_error *err) {
+    gs_status status = gs_source_expect(source, section, count, size, err);
+    return status == GS_OK ? gs_source_take(source, out, err) : status;
+}
+
+static gs_status read_lists(gs_loader *loader, gs_error *err) {
+    void *sizes = NULL;
+    gs_status status = take_items(loader->source, GS_SECTION_LISTS, loader->list_count,
+                                  sizeof(int64_t), &sizes, err);
+    if (status != GS_OK) return status;
+    loader->sizes = sizes;
+    int64_t left = loader->rows, list = 0;
+    while (list < loader->list_count && loader->sizes[list] >= 0 && loader->sizes[list] <= left)
+        left -= loader->sizes[list++];
+    if (list == loader->list_count && left == 0) return GS_OK;
+    return gs_fail_damaged(err, "the lists' sizes do not add up to %" PRId64 " rows", loader->rows);
+}
+
+/* Reads a section of count f32 vectors. The caller releases them whatever the outcome. */
+static gs_status take_vectors(gs_loader *loader, gs_section section, int64_t count, gs_view *out,
+                              gs_error *err) {
+    gs_row_format format = loader->index->format;
+    format.storage = GS_F32;
+    *out = gs_view_matrix(NULL, GS_F32, count, format.dim);
+    gs_status status =
+        take_items(loader->source, section, count, gs_file_row_bytes(format), &out->data, err);
+    return status == GS_OK ? gs_loader_admit(loader, format, *out, 0, section, err) : status;
+}
+
+static gs_status read_centroids(gs_loader *loader, gs_error *err) {
+    gs_view values;
+    gs_status status = take_vectors(loader, GS_SECTION_CENTROIDS, loader->list_count, &values, err);
+    if (status == GS_OK)
+        status = gs_centroids_create(&loader->index->call, loader->index->format.metric, values,
+                                     &loader->centroids, err);
+    gs_release(values.data);
+    return status;
+}
+
+static gs_status read_queries(gs_loader *loader, gs_error *err) {
+    gs_index *index = loader->index;
+    int64_t count = loader->source->frame.bytes / (index->format.dim * (int64_t)sizeof(float));
+    if (count == 0 || count > GS_CALIBRATION_QUERIES || index->kind != GS_KIND_IVF)
+        return gs_fail_damaged(err, "it cannot have %" PRId64 " calibration queries", count);
+    gs_view queries;
+    gs_status status = take_vectors(loader, GS_SECTION_QUERIES, count, &queries, err);
+    index->calibration_queries = queries.data;
+    index->calibration_query_count = count;
+    return status;
+}
+
+static gs_status read_ids(gs_loader *loader, gs_error *err) {
+    gs_source *source = loader->source;
+    gs_status status = gs_source_expect(source, GS_SECTION_IDS, loader->rows, sizeof(int64_t), err);
+    if (status != GS_OK) return status;
+    if (loader->mapping) {
+        loader->ids = gs_source_borrow(source);
+        return gs_source_next(source, err);
+    }
+    status = gs_source_take(source, &loader->owned_ids, err);
+    loader->ids = loader->owned_ids;
+    return status;
+}
+
+static gs_status read_labels(gs_loader *loader, gs_error *err) {
+    int64_t bytes = loader->source->frame.bytes, previous = -1;
+    void *content = NULL;
+    gs_status status = gs_source_take(loader->source, &content, err);
+    for (int64_t at = 0; status == GS_OK && at < bytes;) {
+        gs_file_label head = {.row = -1};
+        if (bytes - at >= (int64_t)sizeof head) memcpy(&head, (char *)content + at, sizeof head);
+        at += (int64_t)sizeof head;
+        if (head.row <= previous || head.row >= loader->rows || head.length < 0 ||
+            head.length > bytes - at) {
+            status = gs_fail_damaged(err, "bad label after that of row %" PRId64, previous);
+            break;
+        }
+        gs_label label = {(char *)content + at, (size_t)head.length};
+        status = gs_labels_put(&loader->index->labels, loader->ids[head.row], label, err);
+        previous = head.row;
+        at += head.length;
+    }
+    gs_release(content);
+    return status;
+}
+
+/* Everything after the settings. */
+static gs_status read_content(gs_loader *loader, bool trained, gs_error *err) {
+    gs_source *source = loader->source;
+    void *calibration = NULL;
+    gs_status status = read_lists(loader, err);
+    if (status == GS_OK && trained) status = read_centroids(loader, err);
+    if (status == GS_OK && source->section == GS_SECTION_QUERIES)
+        status = read_queries(loader, err);
+    if (status == GS_OK && trained && source->section == GS_SECTION_CALIBRATION)
+        status = take_items(source, GS_SECTION_CALIBRATION, 1, sizeof(gs_calibration), &calibration,
+                            err);
+    if (status == GS_OK) status = read_ids(loader, err);
+    if (status == GS_OK && source->section == GS_SECTION_LABELS) status = read_labels(loader, err);
+    if (status == GS_OK) status = gs_loader_read_layout(loader, err);
+    if (status == GS_OK) status = gs_source_expect(source, GS_SECTION_END, 0, 0, err);
+    if (status == GS_OK) status = gs_source_next(source, err);
+    if (status == GS_OK) {
+        gs_layout *layout = loader->layout;
+        loader->layout = NULL;
+        if (calibration) layout->calibration = *(gs_calibration *)calibration;
+        status =
+            gs_index_adopt(loader->index, layout, trained && !calibration && !source->verify, err);
+    }
+    gs_release(calibration);
+    return status;
+}
+
+/* Marks an index as mapped while the mapping is still its caller's. */
+static void keep_mapping(void *user) {
+    (void)user;
+}
+
+gs_status gs_file_load(gs_source *source, gs_mapping *mapping, const gs_open_options *options,
+                       gs_index **out, gs_error *err) {
+    gs_float_mode mode = gs_float_mode_enter();
+    gs_loader loader = {.source = source, .mapping = mapping};
+    gs_file_settings settings;
+    gs_status status = gs_source_start(source, err);
+    if (status == GS_OK) status = read_settings(source, &settings, err);
+    if (status == GS_OK) status = create_index(&loader, &settings, options, err);
+    if (status == GS_OK) {
+        /* The ids of a mapped index go unchecked, so a verified one must not count as mapped. */
+        if (mapping && !source->verify) loader.index->mapping.release = keep_mapping;
+        status = read_content(&loader, settings.centroids > 0, err);
+    }
+
+    if (loader.layout) gs_layout_free(loader.layout);
+    if (loader.centroids) gs_centroids_free(loader.index->call.context, loader.centroids);
+    gs_release(loader.sizes);
+    gs_release(loader.owned_ids);
+    gs_source_release(source);
+    if (status == GS_OK)
+        *out = loader.index;
+    else
+        gs_index_free(loader.index);
+    gs_float_mode_leave(mode);
+    return status;
+}

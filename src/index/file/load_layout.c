@@ -1,0 +1,304 @@
+/* Turning the codec, codes and rows sections into extents, in one of three ways:
+ *
+ * copied:   on the CPU, codes and rows are read straight into the extents.
+ * encoded:  the rows alone are read, and written through the back end. This serves other devices,
+ *           codes of another layout, and i8 storage, whose codes must be checked as rows are.
+ * borrowed: the extents point into a mapping. */
+#include "base/alloc.h"
+#include "cpu/cpu.h"
+#include "index/file/loader.h"
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* Extents are made about this many bytes at a time: enough to share large pages, yet little for a
+ * stream to claim and then not deliver. */
+#define GROUP_BYTES (INT64_C(128) << 20)
+#define GROUP_BLOCKS 1024
+
+typedef struct filler {
+    gs_loader *loader;
+    gs_source *source;
+    gs_row_format format;
+    gs_staging staging;
+    int64_t row_bytes;
+    int64_t rows_read;
+    int64_t rows_placed; /* rows that have an extent */
+    int64_t open_list;   /* the first list that may still lack extents */
+} filler;
+
+static bool is_on_host(const filler *f) {
+    return f->loader->index->call.context->backend == &gs_cpu_backend;
+}
+
+/* Fits a codec to rows drawn evenly from the open rows section. */
+static gs_status fit_codec(filler *f, const gs_call *call, gs_codec **out, gs_error *err) {
+    const gs_loader *loader = f->loader;
+    int64_t count = gs_codec_sample_rows(loader->rows), dim = f->format.dim;
+    /* The first peek proves that a stream holds the rows that it claims. */
+    gs_status status = gs_source_peek(f->source, 0, f->staging.packed, 0, err);
+    if (status != GS_OK) return status;
+    float *values = gs_alloc(count * dim, sizeof *values);
+    if (!values) return gs_fail_nomem(err, "a sample of the rows");
+    for (int64_t i = 0; i < count && status == GS_OK; i++) {
+        int64_t row = i * loader->rows / count;
+        status =
+            gs_source_peek(f->source, row * f->row_bytes, f->staging.packed, f->row_bytes, err);
+        if (status != GS_OK) break;
+        gs_file_rows_unpack(f->format, f->staging.packed, 1, values + i * dim);
+        gs_view one = gs_view_matrix(values + i * dim, GS_F32, 1, dim);
+        status = gs_loader_admit(loader, f->format, one, row, GS_SECTION_ROWS, err);
+    }
+    if (status == GS_OK) {
+        gs_view sample = gs_view_matrix(values, GS_F32, count, dim);
+        gs_codec_plan plan = gs_codec_plan_for(f->format, sample, loader->rows, loader->list_count);
+        status = call->context->backend->codec_fit(call, &plan, out, err);
+    }
+    gs_release(values);
+    return status;
+}
+
+static gs_status read_codec(filler *f, gs_codec **out, gs_error *err) {
+    size_t bytes = (size_t)f->source->frame.bytes;
+    void *content = NULL;
+    gs_status status = gs_source_take(f->source, &content, err);
+    if (status == GS_OK) status = gs_cpu_codec_from_bytes(f->format, content, bytes, out, err);
+    gs_release(content);
+    return status;
+}
+
+/* Takes the codec, even when it fails. */
+static gs_status create_layout(filler *f, gs_codec *codec, gs_error *err) {
+    gs_loader *loader = f->loader;
+    gs_centroids *centroids = loader->centroids;
+    loader->centroids = NULL;
+    return gs_layout_create(loader->index->call.context, codec, centroids, &loader->layout, err);
+}
+
+static int64_t panel_count(const gs_loader *loader) {
+    int64_t panels = 0;
+    for (int64_t list = 0; list < loader->list_count; list++)
+        panels += gs_ceil_div(loader->sizes[list], GS_PANEL_ROWS);
+    return panels;
+}
+
+static int64_t code_bytes(const gs_codec *codec, int64_t rows) {
+    return gs_ceil_div(rows, GS_PANEL_ROWS) * (int64_t)gs_cpu_panel_bytes(codec);
+}
+
+/* Gives the next group of rows their extents, with their ids still to be written. */
+static gs_status place_group(filler *f, gs_error *err) {
+    gs_loader *loader = f->loader;
+    gs_layout *layout = loader->layout;
+    int64_t budget = gs_round_up(gs_ceil_div(GROUP_BYTES, f->row_bytes), GS_PANEL_ROWS);
+    int64_t most = gs_min(budget, GS_BLOCK_ROWS), count = 0;
+    int64_t lists[GROUP_BLOCKS], rows[GROUP_BLOCKS], capacities[GROUP_BLOCKS];
+    gs_extent *extents[GROUP_BLOCKS];
+    for (int64_t list = f->open_list; list < loader->list_count; list++) {
+        int64_t left = loader->sizes[list] - layout->sizes[list];
+        for (; left > 0 && budget > 0 && count < GROUP_BLOCKS; left -= rows[count++]) {
+            lists[count] = list;
+            rows[count] = gs_min(left, most);
+            capacities[count] = gs_round_up(rows[count], GS_PANEL_ROWS);
+            budget -= capacities[count];
+        }
+        f->open_list = list;
+        if (left > 0) break;
+    }
+    const gs_backend *backend = layout->context->backend;
+    gs_status status = backend->extents_create(&loader->index->call, layout->codec, capacities,
+                                               count, extents, err);
+    if (status != GS_OK) return status;
+    for (int64_t i = 0; i < count; i++) {
+        if (status == GS_OK) {
+            status = gs_layout_attach(layout, lists[i], extents[i], rows[i], err);
+            f->rows_placed += rows[i];
+        } else {
+            backend->extent_free(layout->context, extents[i]);
+        }
+    }
+    return status;
+}
+
+/* first is the position in the file of the segment's first row. */
+typedef gs_status (*segment_reader)(filler *f, gs_segment segment, int64_t first, gs_error *err);
+
+/* Reads the open section into every segment in turn, making them as they are reached. */
+static gs_status read_segments(filler *f, segment_reader read, gs_error *err) {
+    const gs_loader *loader = f->loader;
+    gs_status status = GS_OK;
+    int64_t first = 0;
+    for (int64_t list = 0; list < loader->list_count && status == GS_OK; list++) {
+        int64_t end = first + loader->sizes[list];
+        for (int64_t block = 0; first < end && status == GS_OK; block++) {
+            if (first == f->rows_placed) status = place_group(f, err);
+            if (status != GS_OK) break;
+            gs_segment segment = loader->layout->lists[list].segments[block];
+            status = read(f, segment, first, err);
+            first += segment.rows;
+        }
+    }
+    return status == GS_OK ? gs_source_next(f->source, err) : status;
+}
+
+/* Reads the next count rows to packed, and leaves them checked, as f32, in the staging area. */
+static gs_status read_rows(filler *f, void *packed, int64_t count, gs_error *err) {
+    gs_status status = gs_source_read(f->source, packed, count * f->row_bytes, err);
+    if (status != GS_OK) return status;
+    gs_view rows = gs_staging_view(&f->staging, count);
+    if (f->format.storage == GS_F32)
+        rows.data = packed;
+    else
+        gs_file_rows_unpack(f->format, packed, count, rows.data);
+    f->rows_read += count;
+    return gs_loader_admit(f->loader, f->format, rows, f->rows_read - count, GS_SECTION_ROWS, err);
+}
+
+static gs_status stage_rows(filler *f, int64_t count, gs_error *err) {
+    return read_rows(f, f->format.storage == GS_F32 ? f->staging.rows : f->staging.packed, count,
+                     err);
+}
+
+static gs_status copy_codes(filler *f, gs_segment segment, int64_t first, gs_error *err) {
+    gs_extent *extent = segment.extent;
+    memcpy(extent->ids, f->loader->ids + first, (size_t)segment.rows * sizeof(int64_t));
+    return gs_source_read(f->source, extent->codes.data, code_bytes(extent->codec, segment.rows),
+                          err);
+}
+
+static gs_status copy_rows(filler *f, gs_segment segment, int64_t first, gs_error *err) {
+    (void)first;
+    gs_status status = GS_OK;
+    for (int64_t row = 0; row < segment.rows && status == GS_OK; row += f->staging.capacity)
+        status = read_rows(f, (uint8_t *)segment.extent->rows.data + row * f->row_bytes,
+                           gs_min(f->staging.capacity, segment.rows - row), err);
+    return status;
+}
+
+static gs_status encode_rows(filler *f, gs_segment segment, int64_t first, gs_error *err) {
+    const gs_call *call = &f->loader->index->call;
+    gs_status status = GS_OK;
+    for (int64_t row = 0; row < segment.rows && status == GS_OK; row += f->staging.capacity) {
+        int64_t count = gs_min(f->staging.capacity, segment.rows - row);
+        for (int64_t i = 0; i < count; i++)
+            f->staging.slots[i] = (gs_slot){segment.extent, row + i};
+        status = stage_rows(f, count, err);
+        if (status == GS_OK)
+            status =
+                call->context->backend->write(call, gs_staging_view(&f->staging, count),
+                                              f->loader->ids + first + row, f->staging.slots, err);
+    }
+    return status;
+}
+
+/* Reads and checks every row of a mapped file. If codes is given it receives their codes. */
+static gs_status pass_through_rows(filler *f, uint8_t *codes, gs_error *err) {
+    const gs_loader *loader = f->loader;
+    const gs_codec *codec = loader->layout->codec;
+    for (int64_t list = 0; list < loader->list_count; list++) {
+        for (int64_t left = loader->sizes[list]; left > 0; left -= f->staging.capacity) {
+            int64_t count = gs_min(f->staging.capacity, left);
+            const void *panels = NULL;
+            gs_status status = stage_rows(f, count, err);
+            if (status == GS_OK && codes)
+                status = gs_staging_encode(&f->staging, codec, count, &panels, err);
+            if (status != GS_OK) return status;
+            if (!codes) continue;
+            memcpy(codes, panels, (size_t)code_bytes(codec, count));
+            codes += code_bytes(codec, count);
+        }
+    }
+    return GS_OK;
+}
+
+/* Only survivors of the screen are read, so reading ahead would fill the cache to no purpose. */
+static void advise_scattered_reads(const gs_mapping *mapping, const uint8_t *rows) {
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    size_t start = (size_t)(rows - (const uint8_t *)mapping->data) / page * page;
+    madvise((uint8_t *)mapping->data + start, mapping->bytes - start, MADV_RANDOM);
+}
+
+/* codes is NULL if the file has none that this release can use. */
+static gs_status borrow_rows(filler *f, const uint8_t *codes, gs_error *err) {
+    gs_loader *loader = f->loader;
+    const gs_codec *codec = loader->layout->codec;
+    const uint8_t *rows = gs_source_borrow(f->source);
+    gs_status status = GS_OK;
+    if (!codes) {
+        uint8_t *rebuilt = gs_alloc_aligned(panel_count(loader), gs_cpu_panel_bytes(codec));
+        codes = loader->mapping->rebuilt_codes = rebuilt;
+        status = rebuilt ? pass_through_rows(f, rebuilt, err) : gs_fail_nomem(err, "the codes");
+    } else if (f->source->verify) {
+        status = pass_through_rows(f, NULL, err);
+    }
+    if (status == GS_OK) status = gs_source_next(f->source, err);
+    advise_scattered_reads(loader->mapping, rows);
+
+    for (int64_t list = 0, first = 0; list < loader->list_count && status == GS_OK; list++) {
+        int64_t count = loader->sizes[list];
+        if (count == 0) continue;
+        gs_extent *extent = NULL;
+        status = gs_cpu_extent_borrow(codec, count, rows + first * f->row_bytes,
+                                      loader->ids + first, codes, &extent, err);
+        if (status == GS_OK) status = gs_layout_attach(loader->layout, list, extent, count, err);
+        codes += code_bytes(codec, count);
+        first += count;
+    }
+    return status;
+}
+
+/* Makes the empty layout once the rows section is open, fitting whichever codec the file did not
+ * give. It takes host_codec, which may be NULL, even when it fails. */
+static gs_status create_fitted_layout(filler *f, gs_codec *host_codec, gs_error *err) {
+    gs_status status = host_codec ? GS_OK : fit_codec(f, &f->staging.host, &host_codec, err);
+    if (status != GS_OK) return status;
+    if (is_on_host(f)) return create_layout(f, host_codec, err);
+    gs_codec *codec = NULL;
+    status = fit_codec(f, &f->loader->index->call, &codec, err);
+    if (status == GS_OK) status = create_layout(f, codec, err);
+    if (status == GS_OK)
+        f->loader->layout->host_codec = host_codec;
+    else
+        gs_cpu_backend.codec_free(f->staging.host.context, host_codec);
+    return status;
+}
+
+static gs_status read_sections(filler *f, gs_error *err) {
+    gs_loader *loader = f->loader;
+    gs_source *source = f->source;
+    gs_codec *codec = NULL;
+    const uint8_t *borrowed_codes = NULL;
+    gs_status status = source->section == GS_SECTION_CODEC ? read_codec(f, &codec, err) : GS_OK;
+    if (status == GS_OK && codec && source->section == GS_SECTION_CODES) {
+        status = gs_source_expect(source, GS_SECTION_CODES, panel_count(loader),
+                                  (int64_t)gs_cpu_panel_bytes(codec), err);
+        if (loader->mapping) borrowed_codes = gs_source_borrow(source);
+        if (status == GS_OK && !loader->mapping && is_on_host(f) && f->format.storage != GS_I8) {
+            status = create_layout(f, codec, err);
+            codec = NULL;
+            if (status == GS_OK) status = read_segments(f, copy_codes, err);
+        }
+    }
+    if (status == GS_OK && !loader->layout && source->section == GS_SECTION_CODES)
+        status = gs_source_next(source, err);
+    if (status == GS_OK)
+        status = gs_source_expect(source, GS_SECTION_ROWS, loader->rows, f->row_bytes, err);
+    if (status != GS_OK) {
+        if (codec) gs_cpu_backend.codec_free(f->staging.host.context, codec);
+        return status;
+    }
+    if (loader->layout) return read_segments(f, copy_rows, err);
+    status = create_fitted_layout(f, codec, err);
+    if (status != GS_OK) return status;
+    return loader->mapping ? borrow_rows(f, borrowed_codes, err)
+                           : read_segments(f, encode_rows, err);
+}
+
+gs_status gs_loader_read_layout(gs_loader *loader, gs_error *err) {
+    filler f = {.loader = loader, .source = loader->source, .format = loader->index->format};
+    f.row_bytes = gs_file_row_bytes(f.format);
+    gs_status status =
+        gs_staging_create(&f.staging, &loader->index->call, f.format, loader->rows, err);
+    if (status == GS_OK) status = read_sections(&f, err);
+    gs_staging_release(&f.staging);
+    return status;
+}

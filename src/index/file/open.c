@@ -1,0 +1,119 @@
+/* The public ways into the loader: a stream, a path, a mapping, and verification. */
+#include "base/alloc.h"
+#include "base/options.h"
+#include "index/file/loader.h"
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static void free_mapping(void *user) {
+    gs_mapping *mapping = user;
+    munmap(mapping->data, mapping->bytes);
+    gs_release(mapping->rebuilt_codes);
+    gs_release(mapping);
+}
+
+static gs_status load_mapped(gs_source *source, const gs_open_options *options, gs_index **out,
+                             gs_error *err) {
+    gs_mapping *mapping = gs_alloc_zeroed(1, sizeof *mapping);
+    if (!mapping) return gs_fail_nomem(err, "a mapping");
+    mapping->bytes = (size_t)source->size;
+    mapping->data = mmap(NULL, mapping->bytes, PROT_READ, MAP_SHARED, source->fd, 0);
+    if (mapping->data == MAP_FAILED) {
+        gs_status status = gs_fail_errno(err, errno, "cannot map it");
+        gs_release(mapping);
+        return status;
+    }
+    source->map = mapping->data;
+    gs_status status = gs_file_load(source, mapping, options, out, err);
+    if (status == GS_OK) {
+        (*out)->mapping.release = free_mapping;
+        (*out)->mapping.user = mapping;
+    } else {
+        free_mapping(mapping);
+    }
+    return status;
+}
+
+static gs_status read_pipe(void *fd, void *data, size_t bytes, size_t *got, gs_error *err) {
+    ssize_t step;
+    do
+        step = read(*(int *)fd, data, bytes);
+    while (step < 0 && errno == EINTR);
+    if (step < 0) return gs_fail_errno(err, errno, "cannot read it");
+    *got = (size_t)step;
+    return GS_OK;
+}
+
+static gs_status load_descriptor(int fd, const gs_open_options *options, bool verify,
+                                 gs_index **out, gs_error *err) {
+    struct stat file;
+    if (fstat(fd, &file) != 0) return gs_fail_errno(err, errno, "cannot read it");
+    if (S_ISDIR(file.st_mode)) return gs_fail_errno(err, EISDIR, "cannot read it");
+    gs_source source = {
+        .fd = fd, .size = file.st_size, .verify = verify, .progress = options->progress};
+    if (!S_ISREG(file.st_mode)) {
+        if (options->mmap) return gs_fail(err, GS_ERR_INVALID, "mmap: needs a regular file");
+        source.reader = (gs_reader){read_pipe, &fd};
+    } else if ((options->mmap || verify) && file.st_size > 0) {
+        return load_mapped(&source, options, out, err);
+    }
+    return gs_file_load(&source, NULL, options, out, err);
+}
+
+static gs_status load_path(const char *path, const gs_open_options *options, bool verify,
+                           gs_index **out, gs_error *err) {
+    if (!path) return gs_fail(err, GS_ERR_INVALID, "path: got NULL");
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0) return gs_fail_errno(err, errno, "cannot open %.400s", path);
+    gs_error reason = {0};
+    gs_status status = load_descriptor(fd, options, verify, out, &reason);
+    close(fd);
+    if (status != GS_OK && err) {
+        gs_error_set(err, status, "%.250s: %s", path, reason.message);
+        err->system_errno = reason.system_errno;
+    }
+    return status;
+}
+
+static gs_status check_arguments(const gs_open_options *options, gs_open_options *given,
+                                 gs_index **out, gs_error *err) {
+    if (!out) return gs_fail(err, GS_ERR_INVALID, "out: got NULL");
+    *out = NULL;
+    return gs_options_read(options, given, sizeof *given, err);
+}
+
+gs_status gs_index_load(const char *path, const gs_open_options *options, gs_index **out,
+                        gs_error *err) {
+    gs_open_options given;
+    gs_status status = check_arguments(options, &given, out, err);
+    if (status != GS_OK) return status;
+    if (given.mmap && given.device && strcmp(given.device, "auto") != 0 &&
+        strcmp(given.device, "cpu") != 0)
+        return gs_fail(err, GS_ERR_INVALID, "mmap: runs on the CPU, but the device is '%.32s'",
+                       given.device);
+    return load_path(path, &given, false, out, err);
+}
+
+gs_status gs_index_read(gs_reader reader, const gs_open_options *options, gs_index **out,
+                        gs_error *err) {
+    gs_open_options given;
+    gs_status status = check_arguments(options, &given, out, err);
+    if (status != GS_OK) return status;
+    if (!reader.read) return gs_fail(err, GS_ERR_INVALID, "reader: got no read function");
+    if (given.mmap) return gs_fail(err, GS_ERR_INVALID, "mmap: needs a path, not a stream");
+    gs_source source = {.reader = reader, .progress = given.progress};
+    return gs_file_load(&source, NULL, &given, out, err);
+}
+
+gs_status gs_index_verify(const char *path, const gs_progress *progress, gs_error *err) {
+    gs_open_options options = GS_OPEN_OPTIONS_INIT;
+    options.device = "cpu";
+    if (progress) options.progress = *progress;
+    gs_index *index = NULL;
+    gs_status status = load_path(path, &options, true, &index, err);
+    gs_index_free(index);
+    return status;
+}

@@ -1,0 +1,257 @@
+/* Writing an index. The bytes depend on its content alone: removed rows are left out, and each
+ * list's rows are joined whatever blocks hold them. */
+#include "base/alloc.h"
+#include "base/atomic_file.h"
+#include "base/error.h"
+#include "base/float_mode.h"
+#include "base/options.h"
+#include "cpu/cpu.h"
+#include "index/file/settings.h"
+#include "index/file/sink.h"
+#include "index/file/staging.h"
+
+typedef struct saver {
+    gs_sink sink;
+    const gs_index *index;
+    const gs_layout *layout;
+    const gs_codec *codec; /* the CPU's, on any device */
+    bool on_host;
+    gs_staging staging;
+    int64_t staged;      /* slots waiting in it */
+    int64_t position;    /* rows visited so far */
+    int64_t label_bytes; /* summed by measure_labels */
+    gs_error *err;
+} saver;
+
+/* Rows that are next to each other in an extent, none of them removed. */
+typedef struct run {
+    gs_extent *extent;
+    int64_t first, count;
+} run;
+
+typedef void (*run_visitor)(saver *s, run rows);
+
+static bool is_sound(const saver *s) {
+    return s->sink.status == GS_OK;
+}
+
+/* Calls visit for every row in the order of the file, and end_list, if given, after each list. */
+static void visit_runs(saver *s, run_visitor visit, void (*end_list)(saver *s)) {
+    s->position = 0;
+    for (int64_t i = 0; i < s->layout->list_count && is_sound(s); i++) {
+        const gs_list *list = &s->layout->lists[i];
+        for (const gs_segment *segment = list->segments; segment != list->segments + list->count;
+             segment++) {
+            for (int64_t first = 0, end; first < segment->rows && is_sound(s); first = end + 1) {
+                end = segment->skip ? first : segment->rows;
+                while (end < segment->rows && !gs_segment_hides(segment, end))
+                    end++;
+                if (end > first) visit(s, (run){segment->extent, first, end - first});
+                s->position += end - first;
+            }
+        }
+        if (end_list) end_list(s);
+    }
+}
+
+static void write_settings(saver *s) {
+    const gs_index *index = s->index;
+    gs_file_settings settings = {
+        .dim = index->format.dim,
+        .rows = s->layout->rows,
+        .kind = index->kind,
+        .metric = index->format.metric,
+        .storage = index->format.storage,
+        .seed = index->seed,
+        .fixed_lists = index->fixed_lists,
+        .centroids = s->layout->centroids ? s->layout->centroids->count : 0,
+        .history = index->history,
+    };
+    gs_sink_section(&s->sink, GS_SECTION_SETTINGS, &settings, sizeof settings);
+}
+
+static void write_centroids(saver *s) {
+    const gs_centroids *centroids = s->layout->centroids;
+    int64_t dim = s->index->format.dim;
+    float *values = gs_alloc(centroids->count * dim, sizeof *values);
+    gs_view view = gs_view_matrix(values, GS_F32, centroids->count, dim);
+    s->sink.status = values ? gs_centroids_read(&s->index->call, centroids, view, s->err)
+                            : gs_fail_nomem(s->err, "the centroids");
+    gs_sink_section(&s->sink, GS_SECTION_CENTROIDS, values,
+                    centroids->count * dim * (int64_t)sizeof *values);
+    gs_release(values);
+}
+
+static void write_ids(saver *s, run rows) {
+    gs_sink_write(&s->sink, rows.extent->ids + rows.first, rows.count * (int64_t)sizeof(int64_t));
+}
+
+static void measure_labels(saver *s, run rows) {
+    for (int64_t i = 0; i < rows.count; i++) {
+        gs_label label = gs_labels_find(&s->index->labels, rows.extent->ids[rows.first + i]);
+        if (label.data) s->label_bytes += (int64_t)(sizeof(gs_file_label) + label.length);
+    }
+}
+
+static void write_labels(saver *s, run rows) {
+    for (int64_t i = 0; i < rows.count; i++) {
+        gs_label label = gs_labels_find(&s->index->labels, rows.extent->ids[rows.first + i]);
+        if (!label.data) continue;
+        gs_file_label head = {s->position + i, (int64_t)label.length};
+        gs_sink_write(&s->sink, &head, sizeof head);
+        gs_sink_write(&s->sink, label.data, head.length);
+    }
+}
+
+/* Queues rows that cannot be written as they lie, and calls flush whenever the queue is full. */
+static void stage(saver *s, run rows, void (*flush)(saver *s)) {
+    for (int64_t i = 0; i < rows.count; i++) {
+        s->staging.slots[s->staged++] = (gs_slot){rows.extent, rows.first + i};
+        if (s->staged == s->staging.capacity) flush(s);
+    }
+}
+
+/* Reads the queued rows into the staging area, and returns their count, or 0 after a failure. */
+static int64_t fetch_staged(saver *s) {
+    int64_t count = s->staged;
+    s->staged = 0;
+    if (count == 0 || !is_sound(s)) return 0;
+    s->sink.status = s->layout->context->backend->read(&s->index->call, s->staging.slots,
+                                                       gs_staging_view(&s->staging, count), s->err);
+    return is_sound(s) ? count : 0;
+}
+
+static int64_t code_bytes(const saver *s, int64_t rows) {
+    return gs_ceil_div(rows, GS_PANEL_ROWS) * (int64_t)gs_cpu_panel_bytes(s->codec);
+}
+
+static void flush_codes(saver *s) {
+    int64_t count = fetch_staged(s);
+    if (count == 0) return;
+    const void *panels = NULL;
+    s->sink.status = gs_staging_encode(&s->staging, s->codec, count, &panels, s->err);
+    gs_sink_write(&s->sink, panels, code_bytes(s, count));
+}
+
+/* Panels that the file needs just as they are go straight out. Other rows are encoded again. */
+static void write_codes(saver *s, run rows) {
+    int64_t whole = rows.count / GS_PANEL_ROWS * GS_PANEL_ROWS;
+    if (s->on_host && whole && rows.first % GS_PANEL_ROWS == 0 && s->staged % GS_PANEL_ROWS == 0) {
+        flush_codes(s);
+        const uint8_t *codes = rows.extent->codes.data;
+        gs_sink_write(&s->sink, codes + code_bytes(s, rows.first), code_bytes(s, whole));
+        rows.first += whole;
+        rows.count -= whole;
+    }
+    stage(s, rows, flush_codes);
+}
+
+static void flush_rows(saver *s) {
+    int64_t count = fetch_staged(s);
+    gs_file_rows_pack(s->index->format, s->staging.rows, count, s->staging.packed);
+    gs_sink_write(&s->sink, s->staging.packed, count * gs_file_row_bytes(s->index->format));
+}
+
+static void write_rows(saver *s, run rows) {
+    if (s->on_host && s->index->format.storage != GS_I8) {
+        int64_t row_bytes = gs_file_row_bytes(s->index->format);
+        const uint8_t *values = rows.extent->rows.data;
+        gs_sink_write(&s->sink, values + rows.first * row_bytes, rows.count * row_bytes);
+    } else {
+        stage(s, rows, flush_rows);
+    }
+}
+
+static void write_visited(saver *s, gs_section section, int64_t bytes, run_visitor visit,
+                          void (*end_list)(saver *s)) {
+    gs_sink_begin(&s->sink, section, bytes);
+    visit_runs(s, visit, end_list);
+    gs_sink_end(&s->sink);
+}
+
+static gs_status write_sections(saver *s, gs_writer writer, gs_progress progress) {
+    const gs_index *index = s->index;
+    const gs_layout *layout = s->layout;
+    int64_t id_bytes = layout->rows * (int64_t)sizeof(int64_t), codes = 0;
+    int64_t row_bytes = layout->rows * gs_file_row_bytes(index->format);
+    for (int64_t i = 0; i < layout->list_count; i++)
+        codes += code_bytes(s, layout->sizes[i]);
+    gs_sink_start(&s->sink, writer, progress, gs_max(1, id_bytes + codes + row_bytes), s->err);
+
+    write_settings(s);
+    gs_sink_section(&s->sink, GS_SECTION_LISTS, layout->sizes,
+                    layout->list_count * (int64_t)sizeof(int64_t));
+    if (layout->centroids && is_sound(s)) write_centroids(s);
+    if (index->calibration_query_count > 0)
+        gs_sink_section(&s->sink, GS_SECTION_QUERIES, index->calibration_queries,
+                        index->calibration_query_count * index->format.dim *
+                            (int64_t)sizeof(float));
+    if (layout->centroids)
+        gs_sink_section(&s->sink, GS_SECTION_CALIBRATION, &layout->calibration,
+                        sizeof layout->calibration);
+    write_visited(s, GS_SECTION_IDS, id_bytes, write_ids, NULL);
+    if (index->labels.count > 0) {
+        visit_runs(s, measure_labels, NULL);
+        write_visited(s, GS_SECTION_LABELS, s->label_bytes, write_labels, NULL);
+    }
+    size_t codec_bytes = 0;
+    const void *codec = gs_cpu_codec_bytes(s->codec, &codec_bytes);
+    gs_sink_section(&s->sink, GS_SECTION_CODEC, codec, (int64_t)codec_bytes);
+    write_visited(s, GS_SECTION_CODES, codes, write_codes, flush_codes);
+    write_visited(s, GS_SECTION_ROWS, row_bytes, write_rows, flush_rows);
+    return gs_sink_finish(&s->sink);
+}
+
+/* changes receives the count of the state that was written. */
+static gs_status write_index(const gs_index *index, gs_writer writer, gs_progress progress,
+                             int64_t *changes, gs_error *err) {
+    gs_float_mode mode = gs_float_mode_enter();
+    gs_index_hold(index);
+    const gs_layout *layout = index->layout;
+    saver s = {.index = index, .layout = layout, .err = err};
+    s.on_host = layout->context->backend == &gs_cpu_backend;
+    s.codec = s.on_host ? layout->codec : layout->host_codec;
+    gs_status status =
+        gs_staging_create(&s.staging, &index->call, index->format, layout->rows, err);
+    if (status == GS_OK) status = write_sections(&s, writer, progress);
+    gs_staging_release(&s.staging);
+    *changes = index->history.changes;
+    gs_index_let_go(index);
+    gs_float_mode_leave(mode);
+    return status;
+}
+
+gs_status gs_index_write(const gs_index *index, gs_writer writer, const gs_save_options *options,
+                         gs_error *err) {
+    if (!index) return gs_fail(err, GS_ERR_INVALID, "index: got NULL");
+    if (!writer.write) return gs_fail(err, GS_ERR_INVALID, "writer: got no write function");
+    gs_save_options given;
+    int64_t changes = 0;
+    gs_status status = gs_options_read(options, &given, sizeof given, err);
+    if (status == GS_OK) status = write_index(index, writer, given.progress, &changes, err);
+    if (status == GS_OK && given.changes) *given.changes = changes;
+    return status;
+}
+
+static gs_status write_to_file(void *file, const void *data, size_t bytes, gs_error *err) {
+    return gs_atomic_file_write(file, data, bytes, err);
+}
+
+gs_status gs_index_save(const gs_index *index, const char *path, const gs_save_options *options,
+                        gs_error *err) {
+    if (!index) return gs_fail(err, GS_ERR_INVALID, "index: got NULL");
+    if (!path) return gs_fail(err, GS_ERR_INVALID, "path: got NULL");
+    gs_save_options given;
+    gs_atomic_file file = {0};
+    int64_t changes = 0;
+    gs_status status = gs_options_read(options, &given, sizeof given, err);
+    if (status == GS_OK) status = gs_atomic_file_open(path, &file, err);
+    if (status == GS_OK)
+        status =
+            write_index(index, (gs_writer){write_to_file, &file}, given.progress, &changes, err);
+    /* Changes go on during the sync. */
+    if (status == GS_OK) status = gs_atomic_file_commit(&file, err);
+    gs_atomic_file_release(&file);
+    if (status == GS_OK && given.changes) *given.changes = changes;
+    return status;
+}

@@ -1,0 +1,85 @@
+/* Writing sections: framing, checksums, buffering and progress. */
+#include "index/file/sink.h"
+
+#include "base/alloc.h"
+#include "base/error.h"
+#include <assert.h>
+
+static void deliver(gs_sink *sink, const void *data, int64_t bytes) {
+    if (sink->status != GS_OK || bytes == 0) return;
+    gs_progress progress = sink->progress;
+    if (progress.report &&
+        !progress.report(progress.user, "save", gs_min(sink->written, sink->expected),
+                         sink->expected)) {
+        sink->status = gs_fail(sink->err, GS_ERR_CANCELLED, "the save was cancelled");
+        return;
+    }
+    gs_error reason = {.message = "the writer failed"};
+    sink->status = reason.status =
+        sink->writer.write(sink->writer.user, data, (size_t)bytes, &reason);
+    if (sink->status != GS_OK && sink->err) *sink->err = reason;
+    sink->written += bytes;
+}
+
+static void put(gs_sink *sink, const void *data, int64_t bytes, bool hashed) {
+    for (const uint8_t *next = data; bytes > 0 && sink->status == GS_OK;) {
+        int64_t step = gs_min(bytes, GS_FILE_STEP_BYTES - sink->buffered);
+        if (hashed) XXH3_64bits_update(&sink->hash, next, (size_t)step);
+        if (step == GS_FILE_STEP_BYTES) {
+            deliver(sink, next, step);
+        } else {
+            memcpy(sink->buffer + sink->buffered, next, (size_t)step);
+            sink->buffered = (sink->buffered + step) % GS_FILE_STEP_BYTES;
+            if (sink->buffered == 0) deliver(sink, sink->buffer, GS_FILE_STEP_BYTES);
+        }
+        next += step;
+        bytes -= step;
+    }
+}
+
+static void put_frame(gs_sink *sink, const gs_section_type *type, int64_t bytes) {
+    gs_frame frame = {.version = type->version, .flags = type->flags, .bytes = bytes};
+    memcpy(frame.tag, type->tag, sizeof frame.tag);
+    sink->checksum = frame.checksum = gs_frame_checksum(&frame, sink->checksum);
+    put(sink, &frame, sizeof frame, false);
+}
+
+void gs_sink_start(gs_sink *sink, gs_writer writer, gs_progress progress, int64_t expected,
+                   gs_error *err) {
+    *sink = (gs_sink){.writer = writer, .progress = progress, .expected = expected, .err = err};
+    sink->buffer = gs_alloc(GS_FILE_STEP_BYTES, 1);
+    if (!sink->buffer) sink->status = gs_fail_nomem(err, "a write buffer");
+    put_frame(sink, &(gs_section_type){GS_FILE_MAGIC, GS_FILE_VERSION, 0}, 0);
+}
+
+void gs_sink_begin(gs_sink *sink, gs_section section, int64_t bytes) {
+    put_frame(sink, &gs_section_types[section], bytes);
+    XXH3_64bits_reset_withSeed(&sink->hash, sink->checksum);
+    sink->section_bytes = sink->left = bytes;
+}
+
+void gs_sink_write(gs_sink *sink, const void *data, int64_t bytes) {
+    put(sink, data, bytes, true);
+    sink->left -= bytes;
+}
+
+void gs_sink_end(gs_sink *sink) {
+    static const uint8_t zeros[GS_FILE_ALIGNMENT];
+    assert(sink->left == 0 || sink->status != GS_OK);
+    put(sink, zeros, gs_section_padding(sink->section_bytes), true);
+    sink->checksum = XXH3_64bits_digest(&sink->hash);
+    put(sink, &sink->checksum, sizeof sink->checksum, false);
+}
+
+void gs_sink_section(gs_sink *sink, gs_section section, const void *data, int64_t bytes) {
+    gs_sink_begin(sink, section, bytes);
+    gs_sink_write(sink, data, bytes);
+    gs_sink_end(sink);
+}
+
+gs_status gs_sink_finish(gs_sink *sink) {
+    gs_sink_section(sink, GS_SECTION_END, NULL, 0);
+    deliver(sink, sink->buffer, sink->buffered);
+    gs_release(sink->buffer);
+    return sink->status;
+}
