@@ -229,7 +229,7 @@ static gs_status tabulate(const study *s, gs_calibration *out, gs_error *err) {
     gs_pair *pairs = gs_alloc(s->count * NEIGHBOURS, sizeof *pairs);
     int32_t *misses = gs_alloc(s->count, sizeof *misses);
     gs_status status = pairs && misses ? choose_weight(s, pairs, &out->gap_weight, err)
-                                       : (gs_status)gs_fail_nomem(err, "calibration");
+                                       : gs_fail_nomem(err, "calibration");
     for (int level = 0, point = 0; status == GS_OK && level < s->levels; level++) {
         int64_t count = 0;
         for (int64_t query = 0; query < s->count; query++) {
@@ -260,7 +260,7 @@ static gs_status run(study *s, gs_stored *stored, uint64_t seed, gs_calibration 
     s->neighbours = gs_alloc(LEVELS * s->count * NEIGHBOURS, sizeof *s->neighbours);
     s->traces = gs_alloc(s->traced * lists, sizeof *s->traces);
     gs_status status = s->neighbours && s->traces ? gs_id_map_create(s->layout, &s->map, err)
-                                                  : (gs_status)gs_fail_nomem(err, "calibration");
+                                                  : gs_fail_nomem(err, "calibration");
     if (status == GS_OK) status = find_all_neighbours(s, stored, seed, err);
     if (status == GS_OK) status = rank_lists(s, err);
     if (status == GS_OK) status = tabulate(s, out, err);

@@ -51,7 +51,7 @@ static gs_status find_present(changer *c, const gs_integers *given, gs_error *er
     c->ids = gs_alloc(given->count, sizeof *c->ids);
     c->places = gs_alloc(given->count, sizeof *c->places);
     gs_status status = pairs && c->ids && c->places ? gs_index_id_map(index, &map, err)
-                                                    : (gs_status)gs_fail_nomem(err, "ids");
+                                                    : gs_fail_nomem(err, "ids");
     for (int64_t i = 0; status == GS_OK && i < given->count; i++)
         pairs[i] = (gs_pair){.key = (uint64_t)given->values[i]};
     if (status == GS_OK) status = gs_pairs_sort(pairs, given->count, err);

@@ -39,7 +39,7 @@ static gs_status read_rows(const gs_index *index, gs_view view, gs_view vectors,
     if (status != GS_OK) return status;
     gs_slot *slots = gs_alloc(ids.count, sizeof *slots);
     status = slots ? gs_check_vectors_output(vectors, "vectors", ids.count, index->format.dim, err)
-                   : (gs_status)gs_fail_nomem(err, "ids");
+                   : gs_fail_nomem(err, "ids");
     for (int64_t i = 0; status == GS_OK && i < ids.count; i++)
         status = locate(index, ids.values[i], &slots[i], err);
     if (status == GS_OK) {
@@ -66,7 +66,7 @@ static gs_status read_presence(const gs_index *index, gs_view view, gs_view pres
     if (status != GS_OK) return status;
     uint8_t *flags = gs_alloc(ids.count, sizeof *flags);
     status = flags ? gs_check_output(present, "present", GS_U8, 1, ids.count, err)
-                   : (gs_status)gs_fail_nomem(err, "ids");
+                   : gs_fail_nomem(err, "ids");
     if (status == GS_OK) status = gs_index_id_map(index, &map, err);
     gs_place place;
     for (int64_t i = 0; status == GS_OK && i < ids.count; i++)
@@ -107,8 +107,7 @@ static gs_status read_ids(const gs_index *index, gs_view ids, gs_view lists, gs_
     if (status != GS_OK) return status;
     gs_stored stored = {0};
     gs_pair *pairs = gs_alloc(rows, sizeof *pairs);
-    status = pairs ? gs_layout_list_rows(index->layout, &stored, err)
-                   : (gs_status)gs_fail_nomem(err, "ids");
+    status = pairs ? gs_layout_list_rows(index->layout, &stored, err) : gs_fail_nomem(err, "ids");
     for (int64_t i = 0; status == GS_OK && i < rows; i++)
         pairs[i] = (gs_pair){(uint64_t)stored.ids[i], stored.lists[i]};
     if (status == GS_OK) status = gs_pairs_sort(pairs, rows, err);

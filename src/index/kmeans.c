@@ -60,7 +60,7 @@ static gs_status assign_all(gs_feed *feed, gs_view values, gs_view assignments, 
     int64_t *nearest = gs_alloc(feed->count, sizeof *nearest);
     gs_status status = nearest
                            ? gs_centroids_create(call, feed->format.metric, values, &centroids, err)
-                           : (gs_status)gs_fail_nomem(err, "assignments");
+                           : gs_fail_nomem(err, "assignments");
     if (status == GS_OK) status = gs_centroids_assign(centroids, feed, nearest, err);
     if (status == GS_OK) status = gs_integers_write(call, nearest, assignments, err);
     gs_centroids_free(call->context, centroids);
@@ -114,7 +114,7 @@ gs_status gs_kmeans(gs_view vectors, const gs_kmeans_options *given, gs_view cen
                         .objectives = gs_alloc(options.iterations, sizeof(double))};
     gs_float_mode mode = gs_float_mode_enter();
     status = job.centroids.data && job.objectives ? cluster(&work, vectors, &options, &job, err)
-                                                  : (gs_status)gs_fail_nomem(err, "k-means");
+                                                  : gs_fail_nomem(err, "k-means");
     if (status == GS_OK) status = gs_call_copy(&work.call, job.centroids, centroids, err);
     if (status == GS_OK && gs_view_is_given(options.objectives))
         status =

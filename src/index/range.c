@@ -170,9 +170,8 @@ gs_status gs_index_range_search(const gs_index *index, gs_view queries, float ra
     s.bytes_a_query = sizeof(gs_probe_round) + 2 * sizeof(int64_t);
     s.answer = answer;
     s.user = &r;
-    status = r.all.offsets && r.all.distances && r.all.ids
-                 ? gs_searcher_run(&s, err)
-                 : (gs_status)gs_fail_nomem(err, "results");
+    status = r.all.offsets && r.all.distances && r.all.ids ? gs_searcher_run(&s, err)
+                                                           : gs_fail_nomem(err, "results");
     if (status == GS_OK)
         *out = r.all;
     else

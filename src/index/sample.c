@@ -61,7 +61,7 @@ gs_status gs_sample_draw(gs_feed *feeds, int feed_count, uint64_t seed, gs_sampl
     out->ids = gs_alloc(count, sizeof *out->ids);
     gs_status status = positions && to && out->rows.data && out->ids
                            ? choose(&from, count, &pairs, err)
-                           : (gs_status)gs_fail_nomem(err, "a sample");
+                           : gs_fail_nomem(err, "a sample");
 
     int64_t next = 0, first = 0;
     for (int f = 0; status == GS_OK && f < feed_count; first += feeds[f++].count) {
