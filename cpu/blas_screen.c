@@ -23,7 +23,7 @@ static int64_t tile_floats(int64_t rows, int64_t queries, int64_t dim) {
 }
 
 static bool allocate(gs_blas_screen *screen, int64_t dim) {
-    int64_t rows = GS_BLOCK_ROWS, queries = TILE_QUERIES;
+    int64_t rows = GS_SCREEN_ROWS, queries = TILE_QUERIES;
     while ((size_t)tile_floats(rows, queries, dim) * sizeof(float) > screen->max_bytes) {
         if (rows == GS_PANEL_ROWS) return false;
         rows /= 2;

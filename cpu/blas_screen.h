@@ -14,7 +14,7 @@ typedef struct gs_blas_screen {
 
 /* Moves a hunt to this screen. */
 void gs_blas_screen_adopt(gs_hunter *hunter, gs_hunt *hunt);
-/* Screens a block of at most GS_BLOCK_ROWS for count adopted hunts. It cannot fail: with no memory
+/* Screens a block of at most GS_SCREEN_ROWS for count adopted hunts. It cannot fail: with no memory
  * for the tiles it scores every row. */
 void gs_blas_screen_run(gs_blas_screen *screen, gs_hunter *hunter, gs_block block,
                         gs_hunt *const *hunts, int64_t count);

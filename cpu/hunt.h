@@ -33,7 +33,7 @@ typedef struct gs_hunter {
     gs_encoder encoder;
     int64_t capacity;    /* survivors that can wait in each hunt: a multiple of 8 */
     int64_t review_size; /* fresh survivors that are worth a review */
-    int32_t *picked;     /* [max(capacity, GS_BLOCK_ROWS)] */
+    int32_t *picked;     /* [max(capacity, GS_SCREEN_ROWS)] */
     gs_range *range;     /* NULL unless this is a range search */
     int worker;
 } gs_hunter;

@@ -73,7 +73,7 @@ static void divide(const gs_call *call, scan *work) {
         call->scratch_bytes ? call->scratch_bytes / (size_t)threads : DEFAULT_THREAD_BYTES;
 
     int64_t enough = job->probes ? threads : (int64_t)threads * QUERIES_TO_OUTRUN_MEMORY;
-    bool split_rows = n < enough && rows >= (int64_t)threads * GS_BLOCK_ROWS &&
+    bool split_rows = n < enough && rows >= (int64_t)threads * GS_SCREEN_ROWS &&
                       (double)n * (double)plan->k * 12 <= (double)budget / 4;
     work->parts = split_rows ? threads : 1;
     /* A review scores k rows, and one such row costs as much as this many survivors that wait. */

@@ -58,7 +58,7 @@ gs_sweeper *gs_sweeper_create(const gs_sweep_plan *plan, int worker) {
     bool grouped = job->probes && n > 1 && plan->pairs >= job->list_count / 8;
     size_t used = sizeof(gs_sweeper);
     size_t encoder = reserve(&used, 1, gs_encoder_bytes(codec, n));
-    size_t picked = reserve(&used, gs_max(plan->capacity, GS_BLOCK_ROWS), sizeof(int32_t));
+    size_t picked = reserve(&used, gs_max(plan->capacity, GS_SCREEN_ROWS), sizeof(int32_t));
     size_t hunts = reserve(&used, n, sizeof(gs_hunt)), screens = reserve(&used, n, 1);
     size_t sorted = reserve(&used, 2 * n, sizeof(gs_hunt *));
     size_t order = reserve(&used, n, sizeof(int32_t));
@@ -215,11 +215,11 @@ static void sweep_list(gs_sweeper *sweeper, int64_t list, const int32_t *members
     gs_segment_list segments = sweeper->plan.job->lists[list];
     for (int64_t s = 0; s < segments.count; s++) {
         const gs_segment *segment = &segments.segments[s];
-        for (int64_t first = 0; first < segment->rows; first += GS_BLOCK_ROWS) {
+        for (int64_t first = 0; first < segment->rows; first += GS_SCREEN_ROWS) {
             if (sweeper->blocks++ % sweeper->share.parts != sweeper->share.part) continue;
             if (sweeper->plan.range && gs_range_failed(sweeper->plan.range)) return;
             gs_block block =
-                trim((gs_block){segment, first, gs_min(GS_BLOCK_ROWS, segment->rows - first)});
+                trim((gs_block){segment, first, gs_min(GS_SCREEN_ROWS, segment->rows - first)});
             if (block.rows > 0) sweep_block(sweeper, block, members, count);
         }
     }

@@ -76,9 +76,9 @@ typedef struct gs_screened {
 
 /* The rows of the panels that were found, one panel after another. */
 typedef struct gs_scored {
-    _Alignas(64) float scores[GS_BLOCK_ROWS];
-    float slacks[GS_BLOCK_ROWS];
-    int32_t panels[GS_BLOCK_PANELS];
+    _Alignas(64) float scores[GS_SCREEN_ROWS];
+    float slacks[GS_SCREEN_ROWS];
+    int32_t panels[GS_SCREEN_PANELS];
     int64_t count; /* of panels */
 } gs_scored;
 

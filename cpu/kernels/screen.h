@@ -13,8 +13,8 @@
 enum { GS_LINE_SCALE, GS_LINE_BASE, GS_LINE_SLACK, GS_LINE_I8_FORM };
 
 /* The most panels and queries in one call of a kernel. */
-#define GS_BLOCK_PANELS 64
-#define GS_BLOCK_ROWS 1024
+#define GS_SCREEN_PANELS 64
+#define GS_SCREEN_ROWS 1024
 #define GS_TILE_QUERIES 6
 
 /* Lanes of a last panel that lie past its segment are loaded while a writer may be filling them.
@@ -45,7 +45,7 @@ typedef struct gs_screen_query {
 /* A kernel stores every panel's products. That spares it a branch that could not be predicted, and
  * stores whose addresses wait on the arithmetic. */
 typedef struct gs_screen_hits {
-    _Alignas(64) float products[GS_BLOCK_PANELS][GS_PANEL_ROWS]; /* t of each row */
+    _Alignas(64) float products[GS_SCREEN_PANELS][GS_PANEL_ROWS]; /* t of each row */
     uint64_t found; /* bit p: panel p may hold a survivor */
 } gs_screen_hits;
 

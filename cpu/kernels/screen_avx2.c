@@ -38,7 +38,7 @@ typedef struct tile {
     gs_weights weights[GS_TILE_QUERIES];
     __m256i totals[GS_TILE_QUERIES][2];
     /* For each panel, the sign bits that its two halves' margins share. */
-    _Alignas(32) uint8_t signs[GS_TILE_QUERIES][GS_BLOCK_PANELS];
+    _Alignas(32) uint8_t signs[GS_TILE_QUERIES][GS_SCREEN_PANELS];
 } tile;
 
 GS_READS_SPARE_LANES GS_INLINE void sum_chunk(const int count, const uint8_t *panel,
