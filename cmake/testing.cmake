@@ -1,5 +1,6 @@
 # Declaring tests. Every kind takes:
 #   LABELS       slow: left out of the quick run. race: run under ThreadSanitizer.
+#                no_sanitizer: left out of the run under AddressSanitizer.
 #   ENVIRONMENT  NAME=value entries.
 #   TIMEOUT      seconds; 600 by default.
 # Every test finds the folder of real sample files, which may be absent, in $GSEARCH_SAMPLES, and
@@ -11,7 +12,7 @@ gs_find_library(gs_criterion HEADER criterion/criterion.h NAMES criterion PACKAG
                 WITHOUT "the unit tests")
 
 find_program(GSEARCH_PYTHON python3 HINTS ENV VIRTUAL_ENV ${PROJECT_SOURCE_DIR}/.venv
-             PATH_SUFFIXES bin DOC "A Python with the packages of scripts/requirements.txt")
+             PATH_SUFFIXES bin DOC "A Python with the packages of scripts/requirements-test.txt")
 execute_process(COMMAND ${GSEARCH_PYTHON} -c
   "from importlib.util import find_spec; assert find_spec('pytest') and find_spec('numpy')"
   RESULT_VARIABLE GS_PYTEST_MISSING OUTPUT_QUIET ERROR_QUIET)

@@ -1,0 +1,123 @@
+/* Filters and range search. */
+#include "check.h"
+
+#include <math.h>
+
+static subject *clustered(gs_kind kind, matrix *queries) {
+    int64_t rows = scaled(10000, 1200), count = scaled(30, 3);
+    matrix all = matrix_random(CLUSTERS, rows + count, 16);
+    *queries = matrix_slice(all, rows, count);
+    gs_index_options options = {.kind = kind, .lists = kind == GS_KIND_IVF ? 32 : 0};
+    return subject_of(options, matrix_slice(all, 0, rows), NO_IDS);
+}
+
+CHECK(filters, one_percent_still_gives_k_hits) {
+    matrix queries;
+    subject *s = clustered(kind, &queries);
+    request how = {.k = 10, .allow = ids_counting(0, 100, s->model.count / 100)};
+    answer found = search(s, queries, how);
+    REQUIRE_EQ(found.offsets[queries.rows], 10 * queries.rows);
+    for (int64_t i = 0; i < 10 * queries.rows; i++)
+        REQUIRE_EQ(found.ids[i] % 100, 0);
+    how.nprobe = kind == GS_KIND_IVF;
+    REQUIRE_EQ(search(s, queries, how).offsets[queries.rows], 10 * queries.rows);
+}
+
+CHECK(filters, three_rows_or_none) {
+    matrix queries;
+    subject *s = clustered(kind, &queries);
+    for (int as_sets = 0; as_sets < 2; as_sets++) {
+        request how = {.k = 10, .as_sets = as_sets, .allow = IDS(900, 5, 77, 5, INT64_MAX)};
+        REQUIRE_EQ(hit_count(search(s, queries, how), 0), 3);
+        how.deny = IDS(77);
+        REQUIRE_EQ(hit_count(search(s, queries, how), 0), 2);
+        how.allow.count = 0;
+        REQUIRE_EQ(search(s, queries, how).offsets[queries.rows], 0);
+        how = (request){.k = 10, .as_sets = as_sets, .deny = model_ids(&s->model)};
+        REQUIRE_EQ(search(s, queries, how).offsets[queries.rows], 0);
+    }
+}
+
+CHECK(filters, denying_every_near_row) {
+    matrix queries;
+    subject *s = clustered(kind, &queries);
+    matrix query = matrix_slice(queries, 0, 1);
+    int64_t near = s->model.count / 2;
+    answer ranking = search(s, query, (request){.k = near + 10, .recall = 1});
+    request how = {.k = 10, .deny = {ranking.ids, near}};
+    REQUIRE_EQ(hit_count(search(s, query, how), 0), 10);
+    how.recall = 1;
+    require_hits(search(s, query, how), 0, (id_list){ranking.ids + near, 10});
+}
+
+static void release_set(void *set) {
+    gs_id_set_free(set);
+}
+
+static void require_set_means(const subject *s, matrix query, const gs_id_set *set, id_list ids) {
+    float distances[50];
+    int64_t found[50];
+    gs_search_options options = GS_SEARCH_OPTIONS_INIT;
+    options.allow_set = set;
+    REQUIRE_OK(gs_index_search(s->index, matrix_view(query), &options,
+                               gs_view_matrix(distances, GS_F32, 1, 50),
+                               gs_view_matrix(found, GS_I64, 1, 50), &trial.err));
+    require_hits(search(s, query, (request){.k = 50, .allow = ids}), 0, (id_list){found, 50});
+}
+
+/* A set remembers which rows it matched, and must notice when those change. */
+CHECK(filters, reused_bitmap_follows_changes_and_other_indexes) {
+    uint8_t bits[100] = {0};
+    id_list ids = ids_counting(1, 3, 260);
+    for (int64_t i = 0; i < ids.count; i++)
+        bits[ids.values[i] / 8] |= (uint8_t)(1 << ids.values[i] % 8);
+    gs_id_set *set = NULL;
+    REQUIRE_OK(gs_id_set_create_from_bitmap(gs_view_vector(bits, GS_U8, 100), &set, &trial.err));
+    trial_defer(release_set, set);
+
+    /* Each round's index is likely to get the last one's address. */
+    for (int round = 0; round < 3; round++) {
+        size_t mark = trial_mark();
+        matrix rows = matrix_random(NORMAL, 400, 8), query = matrix_random(NORMAL, 1, 8);
+        id_list order = ids_shuffle(ids_counting(0, 1, 400));
+        subject *s = subject_of((gs_index_options){.kind = kind}, rows, order);
+        require_set_means(s, query, set, ids);
+        subject_add(s, rows, NO_IDS);
+        require_set_means(s, query, set, ids);
+        subject_remove(s, ids_counting(0, 1, 500));
+        require_set_means(s, query, set, ids);
+        subject_upsert(s, rows, order);
+        require_set_means(s, query, set, ids);
+        trial_release(mark);
+    }
+}
+
+CHECK(range, radius_itself_is_included) {
+    for (int64_t format = 0; format < FORMAT_COUNT; format++) {
+        gs_index_options options = format_options(kind, format);
+        matrix all = matrix_random(NORMAL, 201, 20), query = matrix_slice(all, 200, 1);
+        subject *s = subject_of(options, matrix_slice(all, 0, 200), NO_IDS);
+        answer best = search(s, query, (request){.k = 20, .recall = 1});
+        request how = {.radius = best.distances[19], .recall = 1};
+        require_same_answer(search(s, query, how), best);
+        how.radius = nextafterf(how.radius, best.distances[0]);
+        require_hits(search(s, query, how), 0, (id_list){best.ids, 19});
+    }
+}
+
+CHECK(range, cap_on_results_is_an_error_and_never_a_cut) {
+    matrix rows = matrix_random(NORMAL, 500, 8), queries = matrix_slice(rows, 0, 4);
+    subject *s = subject_of((gs_index_options){.kind = kind}, rows, NO_IDS);
+    REQUIRE_EQ(search(s, queries, (request){.radius = 1e30f, .recall = 1}).offsets[4], 2000);
+
+    gs_search_options options = GS_SEARCH_OPTIONS_INIT;
+    options.recall = 1;
+    options.max_results = 2000;
+    gs_view view = matrix_view(queries);
+    gs_range_result found;
+    REQUIRE_OK(gs_index_range_search(s->index, view, 1e30f, &options, &found, &trial.err));
+    gs_range_result_release(&found);
+    options.max_results = 1999;
+    REQUIRE_ERROR(gs_index_range_search(s->index, view, 1e30f, &options, &found, &trial.err),
+                  GS_ERR_LIMIT, "1999");
+}
