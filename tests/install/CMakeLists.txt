@@ -1,0 +1,7 @@
+# A sanitizer build links another runtime, and is never installed.
+if(NOT GSEARCH_SANITIZE)
+  gs_add_command_test(install COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check-install ${PROJECT_BINARY_DIR}
+    ENVIRONMENT CMAKE=${CMAKE_COMMAND} CC=${CMAKE_C_COMPILER} CXX=${CMAKE_CXX_COMPILER})
+  gs_add_command_test(exports COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check-exports $<TARGET_FILE:gsearch>
+    $<TARGET_FILE:gsearch_static> ENVIRONMENT CC=${CMAKE_C_COMPILER})
+endif()
