@@ -12,9 +12,18 @@
 
 static const gs_option index_options[] = {
     {.name = "kind", .value = "KIND", .help = "flat (default) or ivf"},
-    {.name = "metric", .value = "METRIC", .help = "l2 (default), ip or cosine"},
+    {.name = "metric",
+     .value = "METRIC",
+     .help = "l2 (default), ip, cosine, a named one such as l1, or an expression"},
     {.name = "storage", .value = "TYPE", .help = "f32 (default), f16, bf16 or i8"},
     {.name = "lists", .value = "N", .help = "IVF lists (default: chosen from the size)"},
+    {.name = "transform",
+     .value = "STEPS",
+     .help = "for rows and queries, such as center,pca:128,normalize"},
+    {.name = "constant",
+     .value = "NAME=FILE",
+     .help = "a number or an array that an expression names",
+     .repeats = true},
     {.name = "seed", .value = "N", .help = "seed for training (default 0)"},
     {0}};
 

@@ -19,7 +19,7 @@ typedef struct gs_option {
 
 /* Options that several commands share. */
 enum {
-    GS_GROUP_INDEX = 1, /* --kind --metric --storage --lists --transform --seed */
+    GS_GROUP_INDEX = 1, /* --kind --metric --storage --lists --transform --constant --seed */
     GS_GROUP_RUN = 2,   /* --device --threads */
     GS_GROUP_INPUT = 4, /* --format --header --id-column and the rest of gs_setting */
     GS_GROUP_QUERY = 8  /* their --query-* forms, for a command whose second operand is queries */

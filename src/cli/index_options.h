@@ -5,7 +5,8 @@
 #include "cli/command.h"
 #include "io/input.h"
 
-/* Sets every field but dim from GS_GROUP_INDEX and GS_GROUP_RUN. A bad value is wrong usage. */
+/* Sets every field but dim and the constants from GS_GROUP_INDEX and GS_GROUP_RUN. A bad value is
+ * wrong usage. */
 GS_NODISCARD gs_status gs_cli_index_options(const gs_args *args, gs_index_options *options,
                                             gs_error *err);
 /* Sets device, threads and progress from GS_GROUP_RUN. */

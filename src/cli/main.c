@@ -7,6 +7,13 @@
 /* In the order of the help. Each is defined in its command's file. */
 /* clang-format off */
 #define COMMANDS(X) \
+    X(search) \
+    X(build) \
+    X(add) \
+    X(remove) \
+    X(info) \
+    X(verify) \
+    X(convert) \
     /* end */
 /* clang-format on */
 

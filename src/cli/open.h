@@ -12,5 +12,16 @@
  * neither file uses is wrong usage. Truth and ids are read with no options. */
 GS_NODISCARD gs_status gs_cli_open(gs_args *args, const char *path, gs_role role, int64_t dim,
                                    gs_input **out, gs_error *err);
+/* The same for vectors that may be an index, which is then loaded as index says. */
+GS_NODISCARD gs_status gs_cli_open_or_load(gs_args *args, const char *path, gs_role role,
+                                           const gs_input_index_options *index, gs_input **out,
+                                           gs_error *err);
+/* Reads ids from a file, or from text itself if it is a list such as 3,17 and no file's name.
+ * They belong to the input. */
+GS_NODISCARD gs_status gs_cli_read_ids(const char *text, gs_input **input, gs_view *ids,
+                                       gs_error *err);
+/* Loads one of our own index files, and refuses anything else. */
+GS_NODISCARD gs_status gs_cli_load(const char *path, const gs_open_options *options, gs_index **out,
+                                   gs_error *err);
 
 #endif

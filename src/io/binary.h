@@ -52,6 +52,8 @@ static inline int64_t gs_binary_row_bytes(const gs_binary *layout) {
 
 /* The dtype of the views that gs_binary_view gives. */
 gs_dtype gs_binary_dtype(const gs_binary *layout);
+/* Whether rows that start at data need no copy. */
+bool gs_binary_shows_in_place(const gs_binary *layout, const char *data);
 /* Shows count rows, the first of which is row first and starts at data. They are put in copy if
  * no view can show them in place. */
 GS_NODISCARD gs_status gs_binary_view(const gs_binary *layout, const char *name, const char *data,

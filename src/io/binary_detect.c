@@ -59,6 +59,20 @@ static bool is_certain(const gs_file_head *head, bool want_ids, gs_binary *layou
     return fits(head, GS_FORMAT_BVECS, layout) && layout->rows != 1;
 }
 
+/* Improves on failure, the error from the reading that the name suggests, where the content can. */
+static void explain(const gs_file_head *head, bool named, gs_error *failure) {
+    gs_binary layout;
+    if (suggest(head, failure)) return;
+    /* A dim of 640 begins like a pickle, which never has a zero there. */
+    bool is_dim =
+        head->bytes >= 4 && head->data[0] == '\x80' && head->data[3] == 0 && head->data[2] == 0;
+    if ((!is_dim && gs_foreign_refuse(head, failure) != GS_OK) || named) return;
+    if (gs_binary_parse(head, GS_FORMAT_IBIN, 0, &layout, failure) != GS_ERR_UNSUPPORTED)
+        gs_error_set(failure, GS_ERR_FORMAT,
+                     "%s: neither the name nor the content tells the format; give --format",
+                     head->name);
+}
+
 gs_status gs_binary_detect(const gs_file_head *head, bool want_ids, int64_t max_rows,
                            gs_binary *out, gs_error *err) {
     if (gs_npy_matches(head) || head->bytes == 0)
@@ -72,18 +86,10 @@ gs_status gs_binary_detect(const gs_file_head *head, bool want_ids, int64_t max_
     } else if (gs_binary_parse(head, named, max_rows, out, &failure) == GS_OK) {
         if (out->kind != 'f' || !holds_small_integers(head, out)) return GS_OK;
         gs_error_set(&failure, GS_ERR_FORMAT, "%s: as f32, its values are denormal", head->name);
-        if (!want_ids) suggest(head, &failure);
-        if (!want_ids) goto failed;
     }
     if (is_certain(head, want_ids, out))
         return gs_binary_parse(head, out->format, max_rows, out, err);
-    if (suggest(head, &failure) || gs_foreign_refuse(head, &failure) != GS_OK) goto failed;
-    if (named == GS_FORMAT_AUTO && head->bytes >= 8 &&
-        gs_binary_parse(head, GS_FORMAT_IBIN, 0, out, &failure) != GS_ERR_UNSUPPORTED)
-        gs_error_set(&failure, GS_ERR_FORMAT,
-                     "%s: neither the name nor the content tells the format; give --format",
-                     head->name);
-failed:
+    explain(head, named != GS_FORMAT_AUTO, &failure);
     if (err) *err = failure;
     return failure.status;
 }

@@ -10,6 +10,12 @@ gs_dtype gs_binary_dtype(const gs_binary *layout) {
     return layout->width == 2 || (layout->width == 4 && layout->kind == 'i') ? GS_I32 : GS_I64;
 }
 
+bool gs_binary_shows_in_place(const gs_binary *layout, const char *data) {
+    return layout->width == 1 || (!layout->big_endian && layout->kind != 'u' &&
+                                  (size_t)layout->width == gs_dtype_size(gs_binary_dtype(layout)) &&
+                                  (uintptr_t)data % (uintptr_t)layout->width == 0);
+}
+
 static inline uint64_t load_bits(const gs_binary *layout, const char *from) {
     uint64_t bits = 0;
     if (layout->width == 4)
@@ -58,10 +64,8 @@ gs_status gs_binary_view(const gs_binary *layout, const char *name, const char *
     *out = gs_view_const_matrix(count ? data + layout->prefix : NULL, dtype, count, layout->dim);
     out->strides[0] = layout->by_columns ? 1 : gs_binary_row_bytes(layout) / layout->width;
     out->strides[1] = layout->by_columns ? layout->stated_rows : 1;
-    bool in_place = layout->width == 1 || (!layout->big_endian && layout->kind != 'u' &&
-                                           (size_t)layout->width == gs_dtype_size(dtype) &&
-                                           (uintptr_t)data % (uintptr_t)layout->width == 0);
-    return in_place ? GS_OK : copy_rows(layout, name, first, copy, out, err);
+    return gs_binary_shows_in_place(layout, data) ? GS_OK
+                                                  : copy_rows(layout, name, first, copy, out, err);
 }
 
 gs_status gs_binary_view_distances(const gs_binary *layout, const char *file, int64_t first,

@@ -15,7 +15,7 @@ typedef enum gs_role {
     GS_ROLE_TRUTH,   /* i32 or i64, with distances where the file has them; "neighbors" */
     GS_ROLE_IDS,     /* one row or one column of ids; read it with gs_input_read_ids */
     GS_ROLE_STORED,  /* the file's own dtype, and f32 for text; "train" */
-    GS_ROLE_INTEGERS /* i32 or i64, with ids and labels beside them as for vectors; "train" */
+    GS_ROLE_INTEGERS /* the same, but i64 for text */
 } gs_role;
 
 /* What the user can say about a file. Each is the CLI flag of that name. */
@@ -43,6 +43,14 @@ typedef struct gs_settings {
 const char *gs_setting_name(gs_setting setting);
 GS_NODISCARD gs_status gs_settings_check(const gs_settings *settings, gs_error *err);
 
+/* How to load an input that turns out to be an index. */
+typedef struct gs_input_index_options {
+    gs_open_options open;
+    uint64_t seed; /* these three are for FAISS files, as in gs_faiss_import_options */
+    const gs_metric *metric;
+    const gs_dtype *storage;
+} gs_input_index_options;
+
 /* Start from {0}. Strings are borrowed until the input is freed. */
 typedef struct gs_input_options {
     gs_role role;
@@ -53,6 +61,7 @@ typedef struct gs_input_options {
     bool allow_unused;
     int64_t expected_dim; /* settles ambiguities, and another dim is an error; 0: any */
     bool renumber;        /* leave out the file's ids */
+    const gs_input_index_options *index; /* NULL: on the CPU, and mapped if it can be */
     /* Receives each remark, such as which columns were taken as what. It may be NULL. */
     void (*note)(void *user, const char *text);
     void *note_user;
@@ -79,7 +88,8 @@ typedef struct gs_input_info {
      * roots for l2 and 1 - cos for cosine. */
     bool has_metric;
     gs_metric metric;
-    unsigned used; /* bit s is set if setting s was given and applied */
+    int64_t nprobe; /* the default stored in a FAISS IVF file, or 0 */
+    unsigned used;  /* bit s is set if setting s was given and applied */
 } gs_input_info;
 
 typedef struct gs_input gs_input;
@@ -104,19 +114,10 @@ GS_NODISCARD gs_status gs_input_read_ids(gs_input *input, gs_view *ids, gs_error
 /* Gives mapped pages back to the system. Views stay valid, and read the file again. */
 void gs_input_drop_pages(gs_input *input);
 
-/* Whether the format is "index" or "faiss". */
-bool gs_input_is_index(const gs_input *input);
-
-typedef struct gs_input_index_options {
-    gs_open_options open;
-    uint64_t seed; /* these three are for FAISS files, as in gs_faiss_import_options */
-    const gs_metric *metric;
-    const gs_dtype *storage;
-} gs_input_index_options;
-
-/* Loads such an input whole, in place of reading its rows. The caller frees the index. */
-GS_NODISCARD gs_status gs_input_load_index(gs_input *input, const gs_input_index_options *options,
-                                           gs_index **out, gs_error *err);
+/* For the formats "index" and "faiss", the index itself. Otherwise NULL. */
+const gs_index *gs_input_get_index(const gs_input *input);
+/* The same, but it is then the caller's to free, and its rows can no longer be read here. */
+gs_index *gs_input_take_index(gs_input *input);
 
 GS_END_DECLS
 #endif

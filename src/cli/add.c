@@ -1,0 +1,41 @@
+/* gsearch add: puts more vectors into an index file. */
+#include "cli/lock.h"
+#include "cli/make_index.h"
+#include "cli/open.h"
+#include <stdio.h>
+
+static gs_status add_vectors(gs_args *args, gs_index *index, gs_error *err) {
+    gs_index_info info = GS_INDEX_INFO_INIT;
+    gs_input *input = NULL;
+    gs_status status = gs_index_get_info(index, &info, err);
+    if (status == GS_OK)
+        status = gs_cli_open(args, args->operands[1], GS_ROLE_VECTORS, info.dim, &input, err);
+    if (status == GS_OK) status = gs_cli_add_rows(args, input, index, err);
+    gs_input_free(input);
+    return status;
+}
+
+static gs_status run(gs_args *args, gs_error *err) {
+    int64_t before, after;
+    gs_status status =
+        gs_cli_change_index(args, args->operands[0], add_vectors, &before, &after, err);
+    if (status == GS_OK)
+        printf("added %" PRId64 "; the index has %" PRId64 " rows\n", after - before, after);
+    return status;
+}
+
+static const gs_option options[] = {
+    {.name = "ids",
+     .value = "FILE",
+     .help = "an id for each row (default: the file's own, or the next free)"},
+    {.name = "upsert", .help = "replace the rows whose ids are present, in place of an error"},
+    {0}};
+
+const gs_command gs_add_command = {.name = "add",
+                                   .operands = "INDEX VECTORS",
+                                   .summary = "Add vectors to an index file",
+                                   .min_operands = 2,
+                                   .max_operands = 2,
+                                   .options = options,
+                                   .groups = GS_GROUP_RUN | GS_GROUP_INPUT,
+                                   .run = run};

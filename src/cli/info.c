@@ -1,0 +1,130 @@
+/* gsearch info: describes a file, or this machine. */
+#include "cli/open.h"
+#include "cli/terminal.h"
+#include "io/values.h"
+#include <gsearch/device.h>
+#include <jansson.h>
+#include <stdio.h>
+
+static json_t *describe_device(gs_device device, gs_error *err) {
+    gs_device_description d;
+    if (gs_device_describe(device, &d, err) != GS_OK) return NULL;
+    return json_pack("{ss ss ss ss sI}", "name", d.name, "model", d.model, "kernels", d.kernels,
+                     "blas", d.blas, "memory_bytes", (json_int_t)d.memory_bytes);
+}
+
+static gs_status describe_machine(json_t **out, gs_error *err) {
+    gs_device device;
+    gs_status status = gs_device_find("cpu", &device, err);
+    if (status != GS_OK) return status;
+    json_t *cpu = describe_device(device, err);
+    if (!cpu) return gs_fail_nomem(err, "the description");
+    json_t *devices = json_pack("[o]", cpu);
+    gs_error reason = {0};
+    for (int n = 0; devices; n++) {
+        char name[24];
+        snprintf(name, sizeof name, "cuda:%d", n);
+        if (gs_device_find(name, &device, n ? NULL : &reason) != GS_OK) break;
+        json_array_append_new(devices, describe_device(device, &reason));
+    }
+    json_t *tier = devices ? json_object_get(cpu, "kernels") : NULL;
+    *out = json_pack("{ss sO so ss*}", "version", gs_version(), "cpu_tier", tier, "devices",
+                     devices, "cuda_unavailable", reason.status ? reason.message : NULL);
+    return GS_OK;
+}
+
+static gs_status describe_index(const gs_index *index, const gs_input_info *file, json_t **out,
+                                gs_error *err) {
+    gs_index_info i = GS_INDEX_INFO_INIT;
+    gs_status status = gs_index_get_info(index, &i, err);
+    if (status != GS_OK) return status;
+    *out = json_pack("{ss sI sI ss ss ss ss*}", "format", file->format, "rows", (json_int_t)i.rows,
+                     "dim", (json_int_t)i.dim, "kind", gs_kind_name(i.kind), "metric",
+                     i.metric_text, "storage", gs_dtype_name(i.storage), "transform", i.transform);
+    if (i.transform) json_object_set_new(*out, "stored_dim", json_integer(i.stored_dim));
+    if (i.kind == GS_KIND_IVF)
+        json_object_update_new(
+            *out, json_pack("{sI sb}", "lists", (json_int_t)i.lists, "trained", i.trained));
+    if (file->nprobe) json_object_set_new(*out, "nprobe", json_integer(file->nprobe));
+    json_object_update_new(*out, json_pack("{sI sI}", "largest_id", (json_int_t)i.largest_id,
+                                           "labels", (json_int_t)i.labels));
+    return GS_OK;
+}
+
+/* Reads every row: that counts them where the format does not, and finds any that is bad. */
+static gs_status describe_vectors(gs_input *input, json_t **out, gs_error *err) {
+    const gs_input_info *file = gs_input_get_info(input);
+    gs_rows rows;
+    do {
+        gs_status status = gs_input_read(input, gs_values_block_rows(file->dim), &rows, err);
+        if (status != GS_OK) return status;
+    } while (rows.values.shape[0] > 0);
+    *out =
+        json_pack("{ss sI sI ss sb sb ss*}", "format", file->format, "rows", (json_int_t)rows.first,
+                  "dim", (json_int_t)file->dim, "dtype", gs_dtype_name(file->dtype), "has_ids",
+                  file->has_ids, "has_labels", file->has_labels, "metric",
+                  file->has_metric ? gs_metric_name(file->metric) : NULL);
+    return GS_OK;
+}
+
+static gs_status describe_file(gs_args *args, json_t **out, gs_error *err) {
+    gs_input *input = NULL;
+    gs_status status = gs_cli_open(args, args->operands[0], GS_ROLE_STORED, 0, &input, err);
+    if (status != GS_OK) return status;
+    const gs_index *index = gs_input_get_index(input);
+    status = index ? describe_index(index, gs_input_get_info(input), out, err)
+                   : describe_vectors(input, out, err);
+    gs_input_free(input);
+    return status;
+}
+
+static void print_fields(json_t *object, int indent) {
+    const char *key;
+    json_t *value;
+    json_object_foreach(object, key, value) {
+        if (json_is_array(value)) {
+            for (size_t i = 0; i < json_array_size(value); i++) {
+                printf("device\n");
+                print_fields(json_array_get(value, i), 2);
+            }
+            continue;
+        }
+        printf("%*s%-*s ", indent, "", 16 - indent, key);
+        if (json_is_integer(value))
+            printf("%lld\n", json_integer_value(value));
+        else
+            puts(json_is_string(value) ? json_string_value(value)
+                 : json_is_true(value) ? "yes"
+                                       : "no");
+    }
+}
+
+static gs_status run(gs_args *args, gs_error *err) {
+    const char *stray = args->operand_count ? NULL : gs_args_first_of(args, GS_GROUP_INPUT);
+    if (stray) return gs_fail(err, GS_ERR_USAGE, "--%s needs a file", stray);
+    json_t *facts = NULL;
+    gs_status status =
+        args->operand_count ? describe_file(args, &facts, err) : describe_machine(&facts, err);
+    if (status != GS_OK) return status;
+    if (!facts) return gs_fail_nomem(err, "the description");
+    gs_terminal_clear();
+    if (gs_args_has(args, "json")) {
+        json_dumpf(facts, stdout, JSON_INDENT(2));
+        putchar('\n');
+    } else {
+        print_fields(facts, 0);
+    }
+    json_decref(facts);
+    return GS_OK;
+}
+
+static const gs_option options[] = {{.name = "json", .help = "print one JSON object"}, {0}};
+
+const gs_command gs_info_command = {
+    .name = "info",
+    .operands = "[FILE]",
+    .summary = "Describe a vector file or an index; with no file, this machine",
+    .max_operands = 1,
+    .options = options,
+    .groups = GS_GROUP_INPUT,
+    .run = run};

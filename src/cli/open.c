@@ -1,0 +1,145 @@
+/* Opening the files that a command names, as its options describe them. */
+#include "cli/open.h"
+
+#include "cli/terminal.h"
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+/* These pick a part of one file, so they never carry over from the vectors to the queries. */
+#define OWN_SETTINGS (1u << GS_SETTING_DATASET | 1u << GS_SETTING_MAX_ROWS)
+
+static void print_note(void *user, const char *text) {
+    (void)user;
+    gs_terminal_note("%s", text);
+}
+
+static gs_input_options plain_options(gs_role role) {
+    return (gs_input_options){.role = role, .note = print_note, .progress = gs_terminal_progress()};
+}
+
+static gs_status open_once(const char *path, const gs_input_options *options, gs_input **out,
+                           gs_error *err) {
+    static bool stdin_taken;
+    if (strcmp(path, "-") == 0) {
+        if (stdin_taken) return gs_fail(err, GS_ERR_USAGE, "only one input can be '-'");
+        stdin_taken = true;
+    }
+    return gs_input_open(path, options, out, err);
+}
+
+static gs_status read_settings(const gs_args *args, const char *prefix, gs_settings *settings,
+                               gs_error *err) {
+    for (gs_setting s = 0; s < GS_SETTING_COUNT; s++) {
+        char name[32];
+        snprintf(name, sizeof name, "%s%s", prefix, gs_setting_name(s));
+        settings->value[s] = gs_args_text(args, name);
+    }
+    return gs_settings_check(settings, err) == GS_OK ? GS_OK : GS_ERR_USAGE;
+}
+
+static gs_status check_used(const gs_settings *settings, unsigned used, const char *prefix,
+                            const gs_input_info *info, gs_error *err) {
+    for (gs_setting s = 0; s < GS_SETTING_COUNT; s++)
+        if (settings->value[s] && !(used >> s & 1))
+            return gs_fail(err, GS_ERR_USAGE, "--%s%s does not apply to %s, whose format is %s",
+                           prefix, gs_setting_name(s), info->name, info->format);
+    return GS_OK;
+}
+
+static gs_status open_vectors(gs_args *args, const char *path, gs_input_options *options,
+                              const gs_settings *given, gs_input **out, gs_error *err) {
+    bool has_queries = args->command->groups & GS_GROUP_QUERY;
+    /* A pipe has no name, so --format is for it, unless the vectors cannot be read without. */
+    bool for_pipe = has_queries && args->operands[1] && strcmp(args->operands[1], "-") == 0;
+    options->settings = *given;
+    options->renumber = gs_args_has(args, "renumber");
+    if (for_pipe && given->value[GS_SETTING_FORMAT]) {
+        options->settings.value[GS_SETTING_FORMAT] = NULL;
+        options->fallback = given;
+    }
+    gs_status status = open_once(path, options, out, err);
+    if (status != GS_OK) return status;
+    const gs_input_info *info = gs_input_get_info(*out);
+    args->settings_used = info->used;
+    return has_queries ? GS_OK : check_used(given, info->used, "", info, err);
+}
+
+static gs_status open_queries(gs_args *args, const char *path, gs_input_options *options,
+                              const gs_settings *given, gs_input **out, gs_error *err) {
+    gs_settings own, all;
+    gs_status status = read_settings(args, "query-", &own, err);
+    if (status != GS_OK) return status;
+    unsigned taken = args->settings_used;
+    if (strcmp(path, args->operands[0]) == 0) taken &= OWN_SETTINGS;
+    for (gs_setting s = 0; s < GS_SETTING_COUNT; s++) {
+        const char *shared = (taken & OWN_SETTINGS) >> s & 1 ? NULL : given->value[s];
+        all.value[s] = own.value[s] ? own.value[s] : shared;
+        options->settings.value[s] = own.value[s] || !(taken >> s & 1) ? all.value[s] : NULL;
+    }
+    if (taken) options->fallback = &all;
+    status = open_once(path, options, out, err);
+    if (status != GS_OK) return status;
+    const gs_input_info *info = gs_input_get_info(*out);
+    status = check_used(&own, info->used, "query-", info, err);
+    return status == GS_OK ? check_used(given, info->used | args->settings_used, "", info, err)
+                           : status;
+}
+
+static gs_status open_described(gs_args *args, const char *path, gs_input_options *options,
+                                gs_input **out, gs_error *err) {
+    *out = NULL;
+    if (options->role == GS_ROLE_TRUTH || options->role == GS_ROLE_IDS)
+        return open_once(path, options, out, err);
+    gs_settings given;
+    options->allow_unused = true;
+    gs_status status = read_settings(args, "", &given, err);
+    if (status == GS_OK)
+        status = options->role == GS_ROLE_QUERIES
+                     ? open_queries(args, path, options, &given, out, err)
+                     : open_vectors(args, path, options, &given, out, err);
+    if (status == GS_OK) return GS_OK;
+    gs_input_free(*out);
+    *out = NULL;
+    return status;
+}
+
+gs_status gs_cli_open(gs_args *args, const char *path, gs_role role, int64_t dim, gs_input **out,
+                      gs_error *err) {
+    gs_input_options options = plain_options(role);
+    options.expected_dim = dim;
+    return open_described(args, path, &options, out, err);
+}
+
+gs_status gs_cli_open_or_load(gs_args *args, const char *path, gs_role role,
+                              const gs_input_index_options *index, gs_input **out, gs_error *err) {
+    gs_input_options options = plain_options(role);
+    options.index = index;
+    return open_described(args, path, &options, out, err);
+}
+
+gs_status gs_cli_read_ids(const char *text, gs_input **input, gs_view *ids, gs_error *err) {
+    gs_input_options options = plain_options(GS_ROLE_IDS);
+    gs_status status;
+    if (*text && !text[strspn(text, "0123456789,")] && access(text, F_OK) != 0) {
+        options.settings.value[GS_SETTING_DELIMITER] = ",";
+        status = gs_input_open_memory("the list of ids", text, strlen(text), &options, input, err);
+    } else {
+        status = open_once(text, &options, input, err);
+    }
+    return status == GS_OK ? gs_input_read_ids(*input, ids, err) : status;
+}
+
+gs_status gs_cli_load(const char *path, const gs_open_options *open, gs_index **out,
+                      gs_error *err) {
+    gs_input_index_options index = {0};
+    gs_input_options options = plain_options(GS_ROLE_STORED);
+    options.settings.value[GS_SETTING_FORMAT] = "index";
+    index.open = *open;
+    options.index = &index;
+    gs_input *input = NULL;
+    gs_status status = open_once(path, &options, &input, err);
+    *out = status == GS_OK ? gs_input_take_index(input) : NULL;
+    gs_input_free(input);
+    return status;
+}

@@ -1,0 +1,38 @@
+/* gsearch remove: takes rows out of an index file. */
+#include "cli/lock.h"
+#include "cli/open.h"
+#include "cli/terminal.h"
+#include <stdio.h>
+
+static gs_status remove_ids(gs_args *args, gs_index *index, gs_error *err) {
+    gs_change_options options = {.struct_size = sizeof options, .progress = gs_terminal_progress()};
+    gs_input *input = NULL;
+    gs_view ids;
+    int64_t removed;
+    gs_status status = gs_cli_read_ids(args->operands[1], &input, &ids, err);
+    if (status == GS_OK) status = gs_index_remove(index, ids, &options, &removed, err);
+    if (status == GS_OK && removed < ids.shape[0])
+        gs_terminal_note("%" PRId64 " of the %" PRId64 " ids are unknown or repeated",
+                         ids.shape[0] - removed, ids.shape[0]);
+    gs_input_free(input);
+    return status;
+}
+
+static gs_status run(gs_args *args, gs_error *err) {
+    int64_t before, after;
+    gs_status status =
+        gs_cli_change_index(args, args->operands[0], remove_ids, &before, &after, err);
+    if (status == GS_OK)
+        printf("removed %" PRId64 "; the index has %" PRId64 " rows\n", before - after, after);
+    return status;
+}
+
+const gs_command gs_remove_command = {
+    .name = "remove",
+    .operands = "INDEX IDS",
+    .summary = "Remove rows from an index file",
+    .details = "IDS is a file with one row or column of ids, or a list such as 3,17,42.\n",
+    .min_operands = 2,
+    .max_operands = 2,
+    .groups = GS_GROUP_RUN,
+    .run = run};

@@ -1,0 +1,15 @@
+/* Importing a FAISS file whose bytes are already at hand. */
+#ifndef GS_IO_FAISS_IMPORT_H
+#define GS_IO_FAISS_IMPORT_H
+
+#include "io/binary.h"
+#include "io/mapping.h"
+#include <gsearch/io_faiss.h>
+
+/* head is the whole file. If it lies in mapping, which may be zeroed, pages are given back as
+ * their rows are added. */
+GS_NODISCARD gs_status gs_faiss_import_head(const gs_file_head *head, const gs_mapping *mapping,
+                                            const gs_faiss_import_options *options, gs_index **out,
+                                            gs_error *err);
+
+#endif

@@ -1,0 +1,44 @@
+/* Finding the parts of a FAISS index file, and checking that each lies inside it. */
+#ifndef GS_IO_FAISS_PARSE_H
+#define GS_IO_FAISS_PARSE_H
+
+#include <gsearch/io_faiss.h>
+
+#define GS_FAISS_METRIC_IP 0
+#define GS_FAISS_METRIC_L2 1
+#define GS_FAISS_QUANTIZER_FP16 4
+
+/* Fields that end in _at are byte offsets. Nothing in the file is aligned. */
+typedef struct gs_faiss_file {
+    const char *name, *data;
+    int64_t bytes;
+
+    int64_t dim, rows;
+    gs_metric metric; /* l2 or ip */
+    bool normalizes;  /* queries are scaled to unit length */
+    bool half;        /* a code is dim fp16 values, not f32 */
+    int64_t codes_at; /* Flat: every code. IVF: each extent's codes and then its ids */
+
+    gs_faiss_id_map id_map;
+    int64_t id_map_at;
+
+    int64_t lists, nprobe; /* 0 for Flat */
+    bool trained;
+    bool residuals; /* a code is the row less its list's centroid */
+    int64_t centroids_at;
+    int64_t extents, sizes_at; /* the lists that have a stated size */
+    bool sparse;
+} gs_faiss_file;
+
+/* The caller sets name, data and bytes, and zeroes the rest. Nothing is allocated. */
+GS_NODISCARD gs_status gs_faiss_parse(gs_faiss_file *file, gs_error *err);
+
+int64_t gs_faiss_load_i64(const gs_faiss_file *file, int64_t at);
+/* The list and the size of an IVF file's nth extent. */
+void gs_faiss_extent(const gs_faiss_file *file, int64_t n, int64_t *list, int64_t *size);
+
+static inline int64_t gs_faiss_code_bytes(const gs_faiss_file *file) {
+    return file->dim * (file->half ? 2 : 4);
+}
+
+#endif
