@@ -22,6 +22,7 @@
  * it again, compare rows_screened and rows_scored of gs_search_stats with a profile. */
 #define TYPICAL_K 20.0
 #define NS_PER_CODE 0.009
+#define NS_PER_PROBED_CODE 0.03 /* fewer queries share a list, so reading it counts too */
 #define CODES_PER_EPILOGUE 16
 #define NS_PER_SURVIVOR 130.0
 #define NS_PER_SURVIVOR_BYTE 0.1
@@ -166,8 +167,9 @@ static choice judge(const trial *t, int64_t axes) {
         }
     }
     double width = (double)gs_round_up(axes ? axes : t->dim, 8);
+    double code = t->plan->scanned < t->plan->rows ? NS_PER_PROBED_CODE : NS_PER_CODE;
     double survivor = NS_PER_SURVIVOR + NS_PER_SURVIVOR_BYTE * 4 * (double)t->dim;
-    double cost = (double)t->plan->scanned * (width + CODES_PER_EPILOGUE) * NS_PER_CODE +
+    double cost = (double)t->plan->scanned * (width + CODES_PER_EPILOGUE) * code +
                   extrapolate(t, near, far, TYPICAL_K) * survivor +
                   (axes ? (double)t->dim * width * NS_PER_PROJECTION_TERM : 0);
     return (choice){axes, cost, extrapolate(t, near, far, 10)};

@@ -6,12 +6,19 @@
 #include "cpu/blas_screen.h"
 
 /* Codes that many tiles of queries pass over stay in the L2 cache. */
-#define BLOCK_BYTES (256 << 10)
+#define BLOCK_BYTES (160 << 10)
 
 /* Rows that many queries score in turn stay in the L3 cache. */
 #define ROUND_BYTES (2 << 20)
 
 enum { ON_INT8, LEAVING_INT8, ON_BLAS };
+
+/* A block, and the queries that meet it. */
+typedef struct visit {
+    gs_block block;
+    const int32_t *members;
+    int64_t count;
+} visit;
 
 struct gs_sweeper {
     gs_screen_hits hits[GS_TILE_QUERIES];
@@ -20,6 +27,7 @@ struct gs_sweeper {
     gs_sweep_plan plan;
     gs_share share;
     int64_t blocks; /* met so far in this share, by any part */
+    visit due;      /* held back until the next is known; count is 0 if there is none */
     gs_search_stats stats;
 
     gs_hunt *hunts;
@@ -150,19 +158,42 @@ static bool int8_is_losing(const gs_hunt *hunt) {
     return hunt->scored > hunt->screened / 8 + 16 * hunt->best.k + 512;
 }
 
-static void screen_int8(gs_sweeper *sweeper, gs_block block, int64_t count) {
+static const uint8_t *panels_of(gs_block block) {
+    return gs_slot_lane((gs_slot){block.segment->extent, block.first});
+}
+
+/* In a large batch each query's state has left the cache since its last list. */
+static void prefetch_tile(const gs_sweeper *sweeper, int64_t first, int64_t count) {
+    size_t bytes = code_bytes(sweeper->hunter.encoder.codec), stride = buffer_bytes(&sweeper->plan);
+    for (int64_t q = first; q < gs_min(first + GS_TILE_QUERIES, count); q++) {
+        const char *hunt = (const char *)sweeper->on_int8[q];
+        for (size_t at = 0; at < sizeof(gs_hunt); at += 64)
+            __builtin_prefetch(hunt + at);
+        const char *codes =
+            sweeper->buffers + (size_t)(sweeper->on_int8[q] - sweeper->hunts) * stride;
+        for (size_t at = 0; at < bytes && at < 256; at += 64)
+            __builtin_prefetch(codes + at);
+    }
+}
+
+static void screen_int8(gs_sweeper *sweeper, gs_block block, gs_block next, int64_t count) {
     gs_hunter *hunter = &sweeper->hunter;
     const gs_panel_shape *shape = &hunter->encoder.codec->shape;
-    const uint8_t *panels = gs_slot_lane((gs_slot){block.segment->extent, block.first});
-    const float *floats = gs_panel_floats(shape, panels, 0);
+    gs_panel_run run = {panels_of(block), gs_ceil_div(block.rows, GS_PANEL_ROWS),
+                        (uintptr_t)panels_of(next), 0};
+    int64_t steps = run.count * shape->groups / 2, tiles = gs_ceil_div(count, GS_TILE_QUERIES);
+    int64_t next_bytes = gs_min(gs_ceil_div(next.rows, GS_PANEL_ROWS) * shape->bytes, BLOCK_BYTES);
+    run.ahead_step = (uintptr_t)gs_min(next_bytes / (steps * tiles), 64);
+    const float *floats = gs_panel_floats(shape, run.panels, 0);
     for (int64_t first = 0; first < count; first += GS_TILE_QUERIES) {
         gs_hunt **tile = sweeper->on_int8 + first;
         int size = (int)gs_min(GS_TILE_QUERIES, count - first);
         const gs_screen_query *queries[GS_TILE_QUERIES];
         for (int q = 0; q < size; q++)
             queries[q] = &tile[q]->screen;
-        hunter->encoder.tier->screen(shape, panels, gs_ceil_div(block.rows, GS_PANEL_ROWS), queries,
-                                     size, sweeper->hits);
+        prefetch_tile(sweeper, first + GS_TILE_QUERIES, count);
+        hunter->encoder.tier->screen(shape, &run, queries, size, sweeper->hits);
+        run.ahead += run.ahead_step * (uintptr_t)steps;
         for (int q = 0; q < size; q++) {
             gs_screened screened = {(const float *)sweeper->hits[q].products, floats,
                                     shape->bytes / 4, sweeper->hits[q].found};
@@ -173,8 +204,16 @@ static void screen_int8(gs_sweeper *sweeper, gs_block block, int64_t count) {
     }
 }
 
-static void sweep_block(gs_sweeper *sweeper, gs_block block, const int32_t *members,
-                        int64_t count) {
+static gs_block piece_of(gs_block block, int64_t start, int64_t rows) {
+    return (gs_block){block.segment, block.first + start, gs_min(rows, block.rows - start)};
+}
+
+/* Makes the visit that is due. next may be empty. */
+static void make_visit(gs_sweeper *sweeper, gs_block next) {
+    gs_block block = sweeper->due.block;
+    const int32_t *members = sweeper->due.members;
+    int64_t count = sweeper->due.count;
+    sweeper->due.count = 0;
     int64_t on_int8 = 0, on_blas = 0;
     for (int64_t i = 0; i < count; i++) {
         gs_hunt *hunt = &sweeper->hunts[members[i]];
@@ -192,11 +231,14 @@ static void sweep_block(gs_sweeper *sweeper, gs_block block, const int32_t *memb
     int64_t pieces = gs_ceil_div(panels * sweeper->hunter.encoder.codec->shape.bytes, BLOCK_BYTES);
     int64_t step = gs_ceil_div(panels, pieces) * GS_PANEL_ROWS;
     for (int64_t done = 0; on_int8 && done < block.rows; done += step)
-        screen_int8(sweeper,
-                    (gs_block){block.segment, block.first + done, gs_min(step, block.rows - done)},
-                    on_int8);
+        screen_int8(sweeper, piece_of(block, done, step),
+                    done + step < block.rows ? piece_of(block, done + step, step) : next, on_int8);
     if (on_blas)
         gs_blas_screen_run(&sweeper->blas, &sweeper->hunter, block, sweeper->on_blas, on_blas);
+}
+
+static void make_last_visit(gs_sweeper *sweeper) {
+    if (sweeper->due.count) make_visit(sweeper, piece_of(sweeper->due.block, 0, 0));
 }
 
 /* Cuts wholly hidden runs of 64 rows from both ends of a block that starts on a multiple of 64. */
@@ -220,7 +262,9 @@ static void sweep_list(gs_sweeper *sweeper, int64_t list, const int32_t *members
             if (sweeper->plan.range && gs_range_failed(sweeper->plan.range)) return;
             gs_block block =
                 trim((gs_block){segment, first, gs_min(GS_SCREEN_ROWS, segment->rows - first)});
-            if (block.rows > 0) sweep_block(sweeper, block, members, count);
+            if (block.rows <= 0) continue;
+            if (sweeper->due.count) make_visit(sweeper, block);
+            sweeper->due = (visit){block, members, count};
         }
     }
 }
@@ -246,6 +290,7 @@ static int64_t sweep_grouped(gs_sweeper *sweeper, int64_t from, int64_t to) {
     for (int64_t list = 0, start = 0; list < job->list_count; start = ends[list++])
         if (ends[list] > start)
             sweep_list(sweeper, list, sweeper->members + start, ends[list] - start);
+    make_last_visit(sweeper);
     return pairs;
 }
 
@@ -282,6 +327,7 @@ static void sweep_lists(gs_sweeper *sweeper) {
     if (!job->probes) {
         for (int64_t list = 0; list < job->list_count; list++)
             sweep_list(sweeper, list, sweeper->order, count);
+        make_last_visit(sweeper);
         score_together(sweeper);
     } else if (sweeper->ends) {
         /* The nearest list goes first, so that the limit is tight for the rest. Queries that share
@@ -294,12 +340,13 @@ static void sweep_lists(gs_sweeper *sweeper) {
         for (int64_t q = 0; q < count; q++)
             for (int64_t p = offsets[q]; p < offsets[q + 1]; p++)
                 sweep_list(sweeper, job->probes[p], sweeper->order + q, 1);
+        make_last_visit(sweeper);
     }
 }
 
 void gs_sweep(gs_sweeper *sweeper, gs_share share) {
     sweeper->share = share;
-    sweeper->blocks = 0;
+    sweeper->blocks = sweeper->due.count = 0;
     start_hunts(sweeper);
     sweep_lists(sweeper);
     bool has_int8 = sweeper->hunter.encoder.tier->screen != NULL;

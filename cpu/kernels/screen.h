@@ -49,10 +49,24 @@ typedef struct gs_screen_hits {
     uint64_t found; /* bit p: panel p may hold a survivor */
 } gs_screen_hits;
 
-/* Screens panel_count panels for query_count queries, and fills hits[query_count]. */
-typedef void gs_screen_fn(const gs_panel_shape *shape, const uint8_t *panels, int64_t panel_count,
+/* Panels to screen, and the bytes that will be wanted next. The kernel asks for those evenly as it
+ * goes, so that the wait for memory hides behind the arithmetic. They are never read. */
+typedef struct gs_panel_run {
+    const uint8_t *panels;
+    int64_t count;
+    uintptr_t ahead;
+    uintptr_t ahead_step; /* how far ahead moves for each two lines of codes */
+} gs_panel_run;
+
+/* Screens a run for query_count queries, and fills hits[query_count]. */
+typedef void gs_screen_fn(const gs_panel_shape *shape, const gs_panel_run *run,
                           const gs_screen_query *const *queries, int query_count,
                           gs_screen_hits *hits);
+
+/* Asks for a line in the L2 cache. The address is a number since it may pass the end of a block. */
+static inline void gs_look_ahead(uintptr_t address) {
+    __builtin_prefetch((const void *)address, 0, 2); /* NOLINT(performance-no-int-to-ptr): above */
+}
 
 gs_screen_fn gs_screen_i8_avx2, gs_screen_i8_avx512, gs_screen_i8_neon;
 

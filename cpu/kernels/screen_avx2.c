@@ -41,7 +41,7 @@ typedef struct tile {
     _Alignas(32) uint8_t signs[GS_TILE_QUERIES][GS_SCREEN_PANELS];
 } tile;
 
-GS_READS_SPARE_LANES GS_INLINE void sum_chunk(const int count, const uint8_t *panel,
+GS_READS_SPARE_LANES GS_INLINE void sum_chunk(const int count, gs_panel_run *rest,
                                               const int8_t *const *codes, const tile *work,
                                               int64_t chunk, int64_t first, int64_t end,
                                               __m256i sums[][2]) {
@@ -50,9 +50,10 @@ GS_READS_SPARE_LANES GS_INLINE void sum_chunk(const int count, const uint8_t *pa
         sums[q][0] = sums[q][1] = broadcast(work->starts[q] + chunk);
     int64_t g = first;
     do {
+        gs_look_ahead(rest->ahead += rest->ahead_step);
         GS_UNROLL
         for (int i = 0; i < 2; i++, g++) {
-            const __m256i *rows = (const __m256i *)(panel + g * GS_LINE_BYTES);
+            const __m256i *rows = (const __m256i *)(rest->panels + g * GS_LINE_BYTES);
             __builtin_prefetch((const char *)rows + PREFETCH_BYTES);
             __m256i low = rows[0], high = rows[1];
             GS_UNROLL
@@ -83,18 +84,18 @@ GS_READS_SPARE_LANES GS_INLINE uint8_t finish(__m256i low, __m256i high, const _
 }
 
 GS_READS_SPARE_LANES GS_INLINE void screen_panels(const int count, const bool one_chunk,
-                                                  gs_panel_shape shape, const uint8_t *panel,
-                                                  int64_t panel_count, tile *work,
-                                                  gs_screen_hits *hits) {
+                                                  gs_panel_shape shape, const gs_panel_run *run,
+                                                  tile *work, gs_screen_hits *hits) {
     const int8_t *codes[GS_TILE_QUERIES];
     GS_UNROLL
     for (int q = 0; q < count; q++)
         codes[q] = work->codes[q];
-    for (int64_t p = 0; p < panel_count; p++, panel += shape.bytes) {
+    gs_panel_run rest = *run;
+    for (int64_t p = 0; p < rest.count; p++, rest.panels += shape.bytes) {
         __m256i sums[GS_TILE_QUERIES][2];
         for (int64_t chunk = 0, g = 0;; chunk++, g += shape.chunk_groups) {
             bool last = one_chunk || g + shape.chunk_groups >= shape.groups;
-            sum_chunk(count, panel, codes, work, chunk, g,
+            sum_chunk(count, &rest, codes, work, chunk, g,
                       last ? shape.groups : g + shape.chunk_groups, sums);
             if (last) break;
             GS_UNROLL
@@ -106,7 +107,7 @@ GS_READS_SPARE_LANES GS_INLINE void screen_panels(const int count, const bool on
             }
             forget_memory();
         }
-        const __m256 *floats = (const __m256 *)gs_panel_floats(&shape, panel, 0);
+        const __m256 *floats = (const __m256 *)gs_panel_floats(&shape, rest.panels, 0);
         for (int line = 0; line < GS_LINE_I8_FORM; line++)
             __builtin_prefetch((const char *)floats + PREFETCH_BYTES +
                                (size_t)line * GS_LINE_BYTES);
@@ -124,16 +125,15 @@ GS_READS_SPARE_LANES GS_INLINE void screen_panels(const int count, const bool on
 }
 
 GS_READS_SPARE_LANES GS_INLINE void screen_tile(const int count, gs_panel_shape shape,
-                                                const uint8_t *panels, int64_t panel_count,
-                                                tile *work, gs_screen_hits *hits) {
+                                                const gs_panel_run *run, tile *work,
+                                                gs_screen_hits *hits) {
     if (shape.chunk_groups == shape.groups)
-        screen_panels(count, true, shape, panels, panel_count, work, hits);
+        screen_panels(count, true, shape, run, work, hits);
     else
-        screen_panels(count, false, shape, panels, panel_count, work, hits);
+        screen_panels(count, false, shape, run, work, hits);
 }
 
-GS_READS_SPARE_LANES void gs_screen_i8_avx2(const gs_panel_shape *shape, const uint8_t *panels,
-                                            int64_t panel_count,
+GS_READS_SPARE_LANES void gs_screen_i8_avx2(const gs_panel_shape *shape, const gs_panel_run *run,
                                             const gs_screen_query *const *queries, int query_count,
                                             gs_screen_hits *hits) {
     tile work;
@@ -144,7 +144,7 @@ GS_READS_SPARE_LANES void gs_screen_i8_avx2(const gs_panel_shape *shape, const u
         work.weights[q] = queries[q]->weights;
     }
     __asm__ volatile("" : : "r"(&work) : "memory"); /* so that forget_memory covers it */
-    GS_FOR_TILE_SIZE(screen_tile, query_count, *shape, panels, panel_count, &work, hits);
+    GS_FOR_TILE_SIZE(screen_tile, query_count, *shape, run, &work, hits);
     for (int q = 0; q < query_count; q++) {
         const __m256i *signs = (const __m256i *)work.signs[q];
         __m256i all = _mm256_set1_epi8(-1);

@@ -50,9 +50,9 @@ GS_READS_SPARE_LANES STEP void record(__m512i dots, const __m512 *floats, const 
 }
 
 GS_READS_SPARE_LANES GS_INLINE void
-screen_panels(const int count, const int width, gs_panel_shape shape, const uint8_t *panels,
+screen_panels(const int count, const int width, gs_panel_shape shape, gs_panel_run *run,
               int64_t first, const gs_screen_query *const *queries, gs_screen_hits *restrict hits) {
-    const uint8_t *panel = panels + first * shape.bytes;
+    const uint8_t *panel = run->panels + first * shape.bytes;
     __m512i sums[GS_TILE_QUERIES][TILE_PANELS];
     GS_UNROLL
     for (int q = 0; q < count; q++) {
@@ -61,6 +61,9 @@ screen_panels(const int count, const int width, gs_panel_shape shape, const uint
             sums[q][p] = broadcast(queries[q]->starts);
     }
     for (int64_t g = 0; g < shape.groups; g++) {
+        GS_UNROLL
+        for (int p = 0; p < width; p += 2)
+            if (width > 1 || g % 2 == 0) gs_look_ahead(run->ahead += run->ahead_step);
         __m512i rows[TILE_PANELS];
         GS_UNROLL
         for (int p = 0; p < width; p++)
@@ -83,21 +86,20 @@ screen_panels(const int count, const int width, gs_panel_shape shape, const uint
 }
 
 GS_READS_SPARE_LANES GS_INLINE void screen_tile(const int count, gs_panel_shape shape,
-                                                const uint8_t *panels, int64_t panel_count,
+                                                gs_panel_run run,
                                                 const gs_screen_query *const *queries,
                                                 gs_screen_hits *hits) {
     for (int q = 0; q < count; q++)
         hits[q].found = 0;
     int64_t p = 0;
-    for (; p + TILE_PANELS <= panel_count; p += TILE_PANELS)
-        screen_panels(count, TILE_PANELS, shape, panels, p, queries, hits);
-    for (; p < panel_count; p++)
-        screen_panels(count, 1, shape, panels, p, queries, hits);
+    for (; p + TILE_PANELS <= run.count; p += TILE_PANELS)
+        screen_panels(count, TILE_PANELS, shape, &run, p, queries, hits);
+    for (; p < run.count; p++)
+        screen_panels(count, 1, shape, &run, p, queries, hits);
 }
 
-GS_READS_SPARE_LANES void gs_screen_i8_avx512(const gs_panel_shape *shape, const uint8_t *panels,
-                                              int64_t panel_count,
+GS_READS_SPARE_LANES void gs_screen_i8_avx512(const gs_panel_shape *shape, const gs_panel_run *run,
                                               const gs_screen_query *const *queries,
                                               int query_count, gs_screen_hits *hits) {
-    GS_FOR_TILE_SIZE(screen_tile, query_count, *shape, panels, panel_count, queries, hits);
+    GS_FOR_TILE_SIZE(screen_tile, query_count, *shape, *run, queries, hits);
 }

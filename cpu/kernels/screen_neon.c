@@ -22,12 +22,13 @@ GS_READS_SPARE_LANES GS_INLINE void record(const int32x4_t dots[4], const float3
 }
 
 GS_READS_SPARE_LANES GS_INLINE void screen_tile(const int count, gs_panel_shape shape,
-                                                const uint8_t *panel, int64_t panel_count,
+                                                gs_panel_run run,
                                                 const gs_screen_query *const *queries,
                                                 gs_screen_hits *restrict hits) {
     for (int q = 0; q < count; q++)
         hits[q].found = 0;
-    for (int64_t p = 0; p < panel_count; p++, panel += shape.bytes) {
+    for (int64_t p = 0; p < run.count; p++) {
+        const uint8_t *panel = run.panels + p * shape.bytes;
         int32x4_t sums[GS_TILE_QUERIES][4];
         GS_UNROLL
         for (int q = 0; q < count; q++) {
@@ -37,6 +38,7 @@ GS_READS_SPARE_LANES GS_INLINE void screen_tile(const int count, gs_panel_shape 
         }
         for (int64_t g = 0; g < shape.groups; g++) {
             const uint8x16_t *line = (const uint8x16_t *)(panel + g * GS_LINE_BYTES);
+            if (g % 2 == 0) gs_look_ahead(run.ahead += run.ahead_step);
             int8x16_t rows[4];
             GS_UNROLL
             for (int i = 0; i < 4; i++)
@@ -58,9 +60,8 @@ GS_READS_SPARE_LANES GS_INLINE void screen_tile(const int count, gs_panel_shape 
     }
 }
 
-GS_READS_SPARE_LANES void gs_screen_i8_neon(const gs_panel_shape *shape, const uint8_t *panels,
-                                            int64_t panel_count,
+GS_READS_SPARE_LANES void gs_screen_i8_neon(const gs_panel_shape *shape, const gs_panel_run *run,
                                             const gs_screen_query *const *queries, int query_count,
                                             gs_screen_hits *hits) {
-    GS_FOR_TILE_SIZE(screen_tile, query_count, *shape, panels, panel_count, queries, hits);
+    GS_FOR_TILE_SIZE(screen_tile, query_count, *shape, *run, queries, hits);
 }

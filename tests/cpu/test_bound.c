@@ -57,7 +57,7 @@ static bool survives(const screen *s, int64_t row, float key) {
     gs_screen_hits hits;
     gs_screened screened = {s->products + panel * GS_PANEL_ROWS, floats, 0, 0};
     if (s->tier->screen) {
-        s->tier->screen(shape, codes, 1, queries, 1, &hits);
+        s->tier->screen(shape, &(gs_panel_run){.panels = codes, .count = 1}, queries, 1, &hits);
         screened = (gs_screened){hits.products[0], floats, 0, hits.found};
     } else {
         screened.found = s->tier->rank->find(query.weights, &screened, 1);

@@ -32,8 +32,8 @@ static int64_t wrong_products(const fixture *f, const gs_tier *tier, int count) 
     }
     gs_release(memory);
     static gs_screen_hits hits[GS_TILE_QUERIES];
-    tier->screen(&f->codec->shape, f->extent->codes.data, ROWS / GS_PANEL_ROWS, pointers, count,
-                 hits);
+    gs_panel_run run = {.panels = f->extent->codes.data, .count = ROWS / GS_PANEL_ROWS};
+    tier->screen(&f->codec->shape, &run, pointers, count, hits);
     int64_t wrong = 0;
     for (int q = 0; q < count; q++) {
         wrong += hits[q].found != (1u << ROWS / GS_PANEL_ROWS) - 1;
