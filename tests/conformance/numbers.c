@@ -30,10 +30,10 @@ CHECK(numbers, each_row_finds_itself_at_zero) {
 }
 
 static void search_scaled_rows(gs_kind kind, float factor, float offset) {
-    int64_t rows = scaled(5000, 200), queries = scaled(20, 3);
+    int64_t rows = scaled(5000, 200), queries = scaled(24, 8);
     matrix all = matrix_scale(matrix_random(NORMAL, rows + queries, 64), factor, offset);
     for (int64_t i = 0; i < COUNT_OF(METRICS); i++) {
-        gs_index_options options = {.kind = kind, .metric = METRICS[i]};
+        gs_index_options options = {.kind = kind, .metric = METRICS[i], .threads = 1};
         subject *s = subject_of(options, matrix_slice(all, 0, rows), NO_IDS);
         search_best(s, matrix_slice(all, rows, queries), 10);
     }
@@ -55,10 +55,10 @@ CHECK(numbers, distances_that_underflow) {
     const float factors[] = {1e-20f, 1e-23f, 1e-40f};
     for (int64_t i = 0; i < 2 * COUNT_OF(factors); i++) {
         trial_note("values near %g", factors[i / 2]);
-        matrix all = matrix_scale(matrix_random(NORMAL, 103, 20), factors[i / 2], 0);
-        gs_index_options options = {.kind = kind, .metric = METRICS[i % 2]};
+        matrix all = matrix_scale(matrix_random(NORMAL, 110, 20), factors[i / 2], 0);
+        gs_index_options options = {.kind = kind, .metric = METRICS[i % 2], .threads = 1};
         subject *s = subject_of(options, matrix_slice(all, 0, 100), NO_IDS);
-        search_best(s, matrix_slice(all, 100, 3), 10);
+        search_best(s, matrix_slice(all, 100, 10), 10);
     }
 }
 
@@ -69,7 +69,7 @@ CHECK(numbers, values_at_the_limit_beside_tiny_ones) {
             rows.values[at] = copysignf(GS_MAX_VALUE, rows.values[at]);
         subject *s =
             subject_of((gs_index_options){.kind = kind, .metric = METRICS[i]}, rows, NO_IDS);
-        search_best(s, matrix_slice(rows, 7, 6), 12);
+        search_best(s, matrix_slice(rows, 0, 30), 12);
     }
 }
 

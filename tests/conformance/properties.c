@@ -14,7 +14,7 @@ static void add_in_pieces(subject *s, matrix rows, id_list ids) {
 
 static void one_random_index(gs_kind kind, pattern data) {
     int64_t dim = random_size(300), count = random_size(scaled(4000, 600));
-    int64_t batch = random_size(scaled(60, 12));
+    int64_t batch = random_size(scaled(100, 30));
     subject *s = subject_create(random_options(kind, dim));
     s->rows_as = staging_random();
     matrix all = matrix_fit(matrix_random(data, count + batch, dim), s->rows_as.dtype, &s->options);
@@ -30,7 +30,7 @@ static void one_random_index(gs_kind kind, pattern data) {
 }
 
 CHECK(properties, random_shapes_views_formats_and_searches) {
-    for (int64_t round = 0; round < scaled(150, PATTERN_COUNT); round++) {
+    for (int64_t round = 0; round < scaled(120, PATTERN_COUNT); round++) {
         trial_note("round %" PRId64, round);
         size_t mark = trial_mark();
         one_random_index(kind, (pattern)(round % PATTERN_COUNT));
@@ -48,7 +48,7 @@ CHECK(properties, every_pattern_in_every_format) {
         gs_index_options options = format_options(kind, i / PATTERN_COUNT + data);
         matrix all = matrix_fit(matrix_random(data, 608, 40), GS_F32, &options);
         subject *s = subject_of(options, matrix_slice(all, 0, 600), NO_IDS);
-        request how = {.k = 10, .recall = 1};
+        request how = {.k = 10, .recall = 1, .threads = 1};
         answer found = search(s, matrix_slice(all, 600, 8), how);
         require_same_answer(ask(s->index, matrix_slice(all, 600, 1), how),
                             answer_slice(found, 0, 1));

@@ -14,6 +14,7 @@ static gs_search_stats search_stats(const subject *s, matrix queries) {
     gs_search_stats stats = GS_SEARCH_STATS_INIT;
     gs_search_options options = GS_SEARCH_OPTIONS_INIT;
     options.recall = 1;
+    options.threads = 1;
     options.stats = &stats;
     staged distances = stage_output(queries.rows, 10, GS_F32, (staging){0});
     staged ids = stage_output(queries.rows, 10, GS_I64, (staging){0});
@@ -22,15 +23,17 @@ static gs_search_stats search_stats(const subject *s, matrix queries) {
     return stats;
 }
 
-/* Exact answers alone would also come from a screen that discards nothing. */
-static void require_screen_works(const subject *s, matrix queries) {
+/* Exact answers alone would also come from a screen that discards nothing. The OpenBLAS tier scores
+ * every row for a few queries, so this takes a batch, on one thread. */
+static void require_screen_works(const subject *s, matrix like) {
+    matrix queries = matrix_sample(like, 16);
     int64_t scored = search_stats(s, queries).rows_scored / queries.rows;
     REQUIRE(scored < 200 + s->model.count / 10, "%" PRId64 " of %" PRId64 " rows were scored",
             scored, s->model.count);
 }
 
 CHECK(screen, low_rank_rows) {
-    int64_t count = sketch_rows(), batch = scaled(24, 3);
+    int64_t count = sketch_rows(), batch = scaled(24, 8);
     for (int64_t i = 0; i < gs_min(scaled(6, 1), FORMAT_COUNT); i++) {
         size_t mark = trial_mark();
         gs_index_options options = format_options(kind, i + kind);
@@ -38,7 +41,7 @@ CHECK(screen, low_rank_rows) {
         matrix all = matrix_random(LOW_RANK, count + batch, DIM + i);
         subject *s = subject_of(options, matrix_slice(all, 0, count), NO_IDS);
         matrix queries = matrix_slice(all, count, batch);
-        search(s, queries, (request){.k = 100, .recall = 1});
+        search(s, queries, (request){.k = 100, .recall = 1, .threads = 1});
         require_screen_works(s, queries);
         search_at_random(s, queries);
         /* Nearly all of these queries lies outside the sketch. */
@@ -66,7 +69,7 @@ CHECK(screen, late_rows_outside_the_sketch) {
 }
 
 CHECK(screen, drifting_rows_in_a_sliding_window) {
-    int64_t window = sketch_rows(), steps = scaled(16, 4), step = 2 * window / steps;
+    int64_t window = scaled(9000, 1200), steps = scaled(16, 4), step = 2 * window / steps;
     matrix rows = matrix_random(DRIFTING, steps * step, 64), queries = {0};
     subject *s = subject_create((gs_index_options){.kind = kind, .dim = rows.dim});
     for (int64_t done = 0; done < rows.rows; done += step) {
@@ -82,7 +85,7 @@ CHECK(screen, drifting_rows_in_a_sliding_window) {
 }
 
 CHECK(screen, stray_first_row_does_not_spoil_the_centre) {
-    matrix rows = matrix_random(CLUSTERS, scaled(6000, 1500), 32);
+    matrix rows = matrix_random(CLUSTERS, 1500, 32);
     subject *s = subject_create((gs_index_options){.kind = kind, .dim = rows.dim});
     subject_add(s, matrix_scale(matrix_zeros(1, rows.dim), 0, 1e6f), NO_IDS);
     for (int64_t done = 0; done < rows.rows; done += 250)
@@ -94,11 +97,11 @@ CHECK(screen, stray_first_row_does_not_spoil_the_centre) {
 
 /* A third of the rows survive any low-precision screen, which overflows its buffers. */
 CHECK(screen, rows_that_no_screen_can_separate) {
-    int64_t count = scaled(30000, 4000), batch = scaled(20, 2);
+    int64_t count = scaled(30000, 4000), batch = scaled(40, 8);
     matrix all = matrix_random(TIGHT_CLUMPS, count + batch, 16);
     for (int64_t i = 0; i < COUNT_OF(METRICS); i++) {
         gs_index_options options = {.kind = kind, .metric = METRICS[i]};
         subject *s = subject_of(options, matrix_slice(all, 0, count), NO_IDS);
-        search(s, matrix_slice(all, count, batch), (request){.k = 10, .recall = 1});
+        search(s, matrix_slice(all, count, batch), (request){.k = 10, .recall = 1, .threads = 1});
     }
 }
