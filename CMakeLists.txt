@@ -9,6 +9,7 @@ include(CMakeDependentOption)
 include(GNUInstallDirs)
 
 option(GSEARCH_CUDA "Build the CUDA module when nvcc is found" ON)
+option(GSEARCH_PYTHON_PACKAGE "Build the Python package into the build tree; it needs nanobind" OFF)
 cmake_dependent_option(GSEARCH_TESTS "Build the tests" ON "PROJECT_IS_TOP_LEVEL;NOT SKBUILD" OFF)
 
 # The build tree has the shape of the installed one, so that a module is found the same way in both.
@@ -29,7 +30,7 @@ foreach(folder src/base src/view src/expr src/backend cpu cpu/ops gpu src/tensor
   endif()
 endforeach()
 
-if(SKBUILD)
+if(SKBUILD OR GSEARCH_PYTHON_PACKAGE)
   add_subdirectory(python)
 endif()
 

@@ -1,0 +1,40 @@
+# The Python package: as a wheel under scikit-build-core, or else ready to import from the build
+# tree, with PYTHONPATH=<build>/python.
+enable_language(CXX)
+if(GSEARCH_PYTHON AND NOT SKBUILD)
+  set(Python_EXECUTABLE ${GSEARCH_PYTHON})
+endif()
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+set(package ${CMAKE_CURRENT_BINARY_DIR}/gsearch)
+add_custom_target(python_package ALL)
+
+function(gs_add_extension name)
+  nanobind_add_module(${name} NOMINSIZE NB_SUPPRESS_WARNINGS src/arrays.cpp src/call.cpp ${ARGN})
+  gs_configure(${name})
+  # With one set of flags for both modules, ccache compiles what they share once.
+  set_target_properties(${name} PROPERTIES
+    DEFINE_SYMBOL "" LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH "$ORIGIN/lib")
+  add_dependencies(python_package ${name})
+  if(SKBUILD)
+    install(TARGETS ${name} DESTINATION gsearch COMPONENT python)
+  endif()
+endfunction()
+
+gs_add_extension(_core src/files.cpp src/index.cpp src/module.cpp
+                 src/search.cpp src/tools.cpp)
+target_link_libraries(_core PRIVATE gsearch)
+
+if(NOT SKBUILD)
+  # Links, so that an edit to the Python source needs no build.
+  file(MAKE_DIRECTORY ${package})
+  foreach(entry __init__.py _arrays.py _checks.py _errors.py _frameworks.py
+                _index.py _search.py _tools.py)
+    file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/gsearch/${entry} ${package}/${entry} SYMBOLIC)
+  endforeach()
+  file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${package}/bin SYMBOLIC)
+  return()
+endif()

@@ -1,0 +1,60 @@
+"""Fast, exact similarity search.
+
+>>> import gsearch
+>>> index = gsearch.Index(2)
+>>> index.add([[0, 0], [3, 4]])
+array([0, 1])
+>>> index.search([[3, 3]], k=1)
+(array([[1.]], dtype=float32), array([[1]]))
+"""
+
+from . import _core
+from ._errors import (
+    ArgumentError,
+    ArgumentTypeError,
+    DeviceError,
+    DuplicateIdError,
+    Error,
+    FileError,
+    FormatError,
+    LimitError,
+    NotFoundError,
+    OutOfMemoryError,
+    ReadOnlyError,
+    UnsupportedError,
+)
+from ._index import Index, IndexInfo, load, verify
+from ._search import IdSet, SearchStats
+from ._tools import Device, describe_device, devices, kmeans, knn
+
+__version__: str = _core.version()
+
+__all__ = [
+    "ArgumentError",
+    "ArgumentTypeError",
+    "Device",
+    "DeviceError",
+    "DuplicateIdError",
+    "Error",
+    "FileError",
+    "FormatError",
+    "IdSet",
+    "Index",
+    "IndexInfo",
+    "LimitError",
+    "NotFoundError",
+    "OutOfMemoryError",
+    "ReadOnlyError",
+    "SearchStats",
+    "UnsupportedError",
+    "describe_device",
+    "devices",
+    "kmeans",
+    "knn",
+    "load",
+    "verify",
+]
+
+# Pickles and tracebacks then use the public names, which outlive any private module.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

@@ -1,0 +1,150 @@
+"""Turns what callers pass into arrays that the library reads, copying only when it must."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sized
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _checks, _frameworks
+from ._errors import ArgumentError, ArgumentTypeError
+from ._frameworks import NUMPY, Framework
+
+Array: TypeAlias = Any
+"""A NumPy, PyTorch or CuPy array, another DLPack producer, a buffer, or nested lists."""
+
+VECTOR_DTYPES = frozenset(["float32", "float16", "bfloat16", "float64", "int8", "uint8"])
+_ID_DTYPES = frozenset(["int64", "int32"])
+_NUMPY_VECTOR_DTYPES = frozenset(map(np.dtype, VECTOR_DTYPES - {"bfloat16"}))
+
+
+def numbers(value: Array, name: str, dtypes: frozenset[str]) -> tuple[Framework, Any]:
+    """An array of real numbers. A dtype outside dtypes is widened to float64."""
+    framework, array = _as_array(value, name)
+    dtype = dtype_name(framework, array)
+    if dtype in dtypes:
+        return framework, array
+    if not dtype.startswith(("int", "uint", "float", "bool", "bfloat")):
+        raise ArgumentTypeError(f"{name}: got {dtype} values, expected real numbers")
+    return framework, framework.cast(array, "float64")
+
+
+def tensor(value: Array, name: str) -> tuple[Framework, Any]:
+    """An array of any rank, in which integers stay integers."""
+    framework, array = _as_array(value, name)
+    dtype = dtype_name(framework, array)
+    if dtype in ("bool", "int16", "uint16", "uint32"):
+        return framework, framework.cast(array, "uint8" if dtype == "bool" else "int64")
+    return framework, numbers(array, name, VECTOR_DTYPES | _ID_DTYPES)[1]
+
+
+def matrix(value: Array, name: str, dim: int = 0) -> tuple[Framework, Any]:
+    """Rows as an [n, dim] array. One vector is one row, and an empty list is none."""
+    if (
+        type(value) is np.ndarray
+        and value.ndim == 2
+        and value.dtype in _NUMPY_VECTOR_DTYPES
+        and value.flags.aligned
+    ):
+        return NUMPY, value
+    framework, array = numbers(value, name, VECTOR_DTYPES)
+    if array.ndim == 1:
+        return framework, array[None, :] if array.shape[0] else np.empty((0, dim), np.float32)
+    if array.ndim != 2:
+        raise ArgumentError(f"{name}: got shape {tuple(array.shape)}, expected [rows, dim]")
+    return framework, array
+
+
+def id_array(value: Array, name: str) -> tuple[Framework, Any]:
+    """Ids as an [n] array. They never pass through a float, which would round the large ones."""
+    if isinstance(value, Iterable) and not _is_array(value) and not isinstance(value, str | bytes):
+        return NUMPY, _ids_from_items(value, name)
+    framework, array = _as_array(value, name)
+    if array.ndim > 1:
+        raise ArgumentError(f"{name}: got shape {tuple(array.shape)}, expected [n]")
+    if array.ndim == 0:
+        array = array[None]
+    dtype = dtype_name(framework, array)
+    if dtype in _ID_DTYPES:
+        return framework, array
+    if dtype == "bool":
+        raise ArgumentTypeError(f"{name}: got booleans, expected ids; see IdSet.from_mask")
+    if array.shape[0] and not dtype.startswith(("int", "uint", "object")):
+        raise ArgumentTypeError(f"{name}: got {dtype} values, expected integers")
+    host = array if isinstance(array, np.ndarray) else framework.to_numpy(array)
+    if dtype == "object" or (dtype == "uint64" and (host > np.uint64(_checks.INT64_MAX)).any()):
+        return framework, _ids_from_items(host.tolist(), name)
+    return framework, host.astype(np.int64)
+
+
+def check_order(ids: object) -> None:
+    """For ids that pair up with rows."""
+    if isinstance(ids, set | frozenset):
+        raise ArgumentTypeError("ids: got a set, which has no order to match the rows'")
+
+
+def export(framework: Framework, array: Any) -> Any:
+    """What ``_core`` takes for an array from this module, which may have become NumPy's."""
+    return array if isinstance(array, np.ndarray) else framework.export(array)
+
+
+def ready_ids(value: Array, name: str) -> Any:
+    """Ids for ``_core``, complete even if another stream than the call's is computing them."""
+    framework, array = id_array(value, name)
+    framework.wait()
+    return export(framework, array)
+
+
+def to_numpy(framework: Framework, array: Any) -> NDArray[Any]:
+    return array if isinstance(array, np.ndarray) else framework.to_numpy(array)
+
+
+def dtype_name(framework: Framework, array: Any) -> str:
+    return array.dtype.name if isinstance(array, np.ndarray) else framework.dtype(array)
+
+
+def _is_array(value: object) -> bool:
+    if isinstance(value, memoryview):
+        return True
+    return any(hasattr(value, mark) for mark in ("__array__", "__dlpack__", "buffer_info"))
+
+
+def _as_array(value: Array, name: str) -> tuple[Framework, Any]:
+    framework = _frameworks.of(value)
+    if framework is not NUMPY:
+        return framework, value
+    if value is None or isinstance(value, str | bytes):
+        raise _checks.wrong_type(name, value, "an array")
+    if type(value).__name__ == "MaskedArray" and np.ma.is_masked(value):
+        raise ArgumentError(f"{name}: some values are masked; fill them or drop their rows")
+    try:
+        if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
+            array = np.from_dlpack(value)
+        else:
+            array = np.asarray(value)
+        if array.dtype == object and array.ndim == 1 and array.size and isinstance(array[0], Sized):
+            array = np.asarray(array.tolist())  # A data frame's column of vectors.
+    except (ValueError, TypeError, RuntimeError, BufferError) as error:
+        raise ArgumentError(f"{name}: cannot be read as an array: {error}") from error
+    if array.dtype.name == "bfloat16":  # An add-on dtype, which NumPy cannot export.
+        return NUMPY, array.astype(np.float32)
+    if not (array.dtype.isnative and array.flags.aligned):
+        return NUMPY, array.astype(array.dtype.newbyteorder("="))
+    return NUMPY, array
+
+
+def _ids_from_items(values: Iterable[Any], name: str) -> NDArray[np.int64]:
+    items = list(values)
+    if set(map(type, items)) <= {int, np.int64}:
+        try:
+            return np.array(items, np.int64)
+        except OverflowError:
+            pass  # The loop below names the id.
+    ids = np.empty(len(items), np.int64)
+    for place, item in enumerate(items):
+        if isinstance(item, bool | np.bool_):
+            raise ArgumentTypeError(f"{name}: got booleans, expected ids; see IdSet.from_mask")
+        ids[place] = _checks.integer(item, f"{name}[{place}]", low=-_checks.INT64_MAX - 1)
+    return ids

@@ -1,0 +1,65 @@
+/* nanobind speaks the protocols, and the library judges the DLTensor that comes of them. */
+#include "arrays.h"
+
+#include <gsearch/dlpack.h>
+
+#include <string>
+
+namespace {
+
+template <typename Array> gs_view import_view(nb::handle object, const char *name, Array &array) {
+    if (object.is_none()) return {};
+    if (!nb::try_cast(object, array, false))
+        raise_error(GS_ERR_INVALID,
+                    (std::string(name) + ": the array cannot be shared through DLPack").c_str());
+    DLTensor tensor{};
+    tensor.data = array.data_handle();
+    tensor.byte_offset = array.byte_offset();
+    tensor.device = {static_cast<DLDeviceType>(array.device_type()), array.device_id()};
+    tensor.dtype = {array.dtype().code, array.dtype().bits, array.dtype().lanes};
+    tensor.ndim = static_cast<int>(array.ndim());
+    tensor.shape = const_cast<int64_t *>(array.shape_ptr());
+    tensor.strides = const_cast<int64_t *>(array.stride_ptr());
+    gs_view view;
+    gs_error err;
+    const gs_status status = gs_view_from_dlpack(&tensor, &view, &err);
+    if (status != GS_OK) raise_error(status, (std::string(name) + ": " + err.message).c_str());
+    view.read_only = Array::ReadOnly;
+    return view;
+}
+
+template <typename... Flags> nb::object wrap(const DLTensor &tensor, nb::handle owner) {
+    size_t shape[GS_MAX_RANK];
+    for (int i = 0; i < tensor.ndim; i++)
+        shape[i] = static_cast<size_t>(tensor.shape[i]);
+    /* NumPy takes a null pointer as a request to allocate, which an empty view may well hold. */
+    static int64_t nothing;
+    const nb::dlpack::dtype dtype{tensor.dtype.code, tensor.dtype.bits, tensor.dtype.lanes};
+    return nb::ndarray<nb::numpy, Flags...>(tensor.data ? tensor.data : &nothing,
+                                            static_cast<size_t>(tensor.ndim), shape, owner,
+                                            tensor.strides, dtype, nb::device::cpu::value)
+        .cast(nb::rv_policy::reference);
+}
+
+} // namespace
+
+Input::Input(nb::handle object, const char *name) : view_(import_view(object, name, array_)) {}
+
+Output::Output(nb::handle object, const char *name) : view_(import_view(object, name, array_)) {}
+
+nb::object to_numpy(gs_view view, nb::handle owner) {
+    if (!gs_view_is_given(view)) return nb::none();
+    DLTensor tensor;
+    gs_error err;
+    check(gs_view_to_dlpack(&view, &tensor, &err), err);
+    return view.read_only ? wrap<nb::ro>(tensor, owner) : wrap<>(tensor, owner);
+}
+
+NamedInputs::NamedInputs(const nb::dict &arrays) {
+    for (const auto &[key, value] : arrays) {
+        names_.push_back(nb::cast<nb::str>(key));
+        const char *name = names_.back().c_str();
+        inputs_.emplace_back(value, name);
+        views_.push_back({name, inputs_.back()});
+    }
+}

@@ -1,0 +1,210 @@
+/* Binds index.h. */
+#include "index.h"
+#include "arrays.h"
+
+#include <string>
+#include <vector>
+
+using namespace nb::literals;
+
+namespace {
+
+Index create(int64_t dim, const char *kind, const char *metric, const char *storage, int64_t lists,
+             nb::handle transform, const nb::dict &constants, uint64_t seed, const char *device,
+             int threads, size_t scratch_bytes) {
+    const NamedInputs named(constants);
+    gs_index_options options = GS_INDEX_OPTIONS_INIT;
+    gs_error parse_error;
+    check(gs_kind_parse(kind, &options.kind, &parse_error), parse_error);
+    check(gs_storage_parse(storage, &options.storage, &parse_error), parse_error);
+    options.dim = dim;
+    options.metric_text = metric;
+    options.transform = optional_text(transform);
+    options.constants = named.views().data();
+    options.constant_count = named.count();
+    options.lists = lists;
+    options.seed = seed;
+    options.device = device;
+    options.threads = threads;
+    options.scratch_bytes = scratch_bytes;
+    Call call;
+    return make_index(
+        call, [&](gs_index **out, gs_error *err) { return gs_index_create(&options, out, err); });
+}
+
+Index copy(const Index &index, const char *device, int threads, size_t scratch_bytes) {
+    Call call(index.get());
+    const gs_open_options options = open_options(call, device, threads, scratch_bytes);
+    return make_index(call, [&](gs_index **out, gs_error *err) {
+        return gs_index_copy(index.get(), &options, out, err);
+    });
+}
+
+/* labels is None, or a tuple with bytes or None for each row. */
+std::vector<gs_label> borrow_labels(nb::handle labels) {
+    std::vector<gs_label> borrowed;
+    if (labels.is_none()) return borrowed;
+    for (nb::handle label : nb::cast<nb::tuple>(labels)) {
+        if (label.is_none()) {
+            borrowed.push_back({nullptr, 0});
+        } else {
+            const auto text = nb::cast<nb::bytes>(label);
+            borrowed.push_back({text.c_str(), text.size()});
+        }
+    }
+    return borrowed;
+}
+
+void add(const Index &index, nb::handle vectors, nb::handle ids, nb::handle labels,
+         nb::handle ids_out, bool replace, uintptr_t stream) {
+    const Input rows(vectors, "vectors"), given(ids, "ids");
+    const Output assigned(ids_out, "ids");
+    const std::vector<gs_label> names = borrow_labels(labels);
+    if (!labels.is_none() && static_cast<int64_t>(names.size()) != gs_view(rows).shape[0])
+        raise_error(GS_ERR_INVALID, ("labels: got " + std::to_string(names.size()) + " for " +
+                                     std::to_string(gs_view(rows).shape[0]) + " rows")
+                                        .c_str());
+    Call call(index.get());
+    gs_add_options options = GS_ADD_OPTIONS_INIT;
+    options.ids = given;
+    options.ids_out = assigned;
+    options.labels = names.empty() ? nullptr : names.data();
+    options.stream = to_stream(stream);
+    options.progress = call.progress();
+    call.run([&](gs_error *err) {
+        return (replace ? gs_index_upsert : gs_index_add)(index.get(), rows, &options, err);
+    });
+}
+
+gs_change_options change_options(Call &call, uintptr_t stream) {
+    gs_change_options options = GS_CHANGE_OPTIONS_INIT;
+    options.stream = to_stream(stream);
+    options.progress = call.progress();
+    return options;
+}
+
+int64_t remove_rows(const Index &index, nb::handle ids) {
+    const Input view(ids, "ids");
+    Call call(index.get());
+    const gs_change_options options = change_options(call, 0);
+    int64_t removed = 0;
+    call.run(
+        [&](gs_error *err) { return gs_index_remove(index.get(), view, &options, &removed, err); });
+    return removed;
+}
+
+void merge(const Index &index, const Index &other) {
+    Call call(index.get(), other.get());
+    const gs_change_options options = change_options(call, 0);
+    call.run(
+        [&](gs_error *err) { return gs_index_merge(index.get(), other.get(), &options, err); });
+}
+
+/* Training, calibration and setting centroids all take one matrix. */
+template <auto Change> void learn(const Index &index, nb::handle vectors, uintptr_t stream) {
+    const Input view(vectors, "vectors");
+    Call call(index.get());
+    const gs_change_options options = change_options(call, stream);
+    call.run([&](gs_error *err) { return Change(index.get(), view, &options, err); });
+}
+
+/* Getting rows and testing for them both fill one entry for each id. */
+template <auto Read> void look_up(const Index &index, nb::handle ids, nb::handle out) {
+    const Input wanted(ids, "ids");
+    const Output found(out, "out");
+    Call(index.get()).run([&](gs_error *err) { return Read(index.get(), wanted, found, err); });
+}
+
+void get_ids(const Index &index, nb::handle ids, nb::handle lists) {
+    const Output i(ids, "ids"), l(lists, "lists");
+    Call(index.get()).run([&](gs_error *err) { return gs_index_get_ids(index.get(), i, l, err); });
+}
+
+void get_centroids(const Index &index, nb::handle centroids) {
+    const Output out(centroids, "centroids");
+    Call(index.get()).run([&](gs_error *err) {
+        return gs_index_get_centroids(index.get(), out, err);
+    });
+}
+
+nb::object get_label(const Index &index, int64_t id) {
+    std::string label;
+    int64_t length = 64;
+    /* Another thread may lengthen the label between two tries. */
+    while (length > static_cast<int64_t>(label.size())) {
+        label.resize(static_cast<size_t>(length));
+        Call(index.get()).run([&](gs_error *err) {
+            return gs_index_get_label(index.get(), id, label.data(), label.size(), &length, err);
+        });
+    }
+    if (length < 0) return nb::none();
+    return nb::bytes(label.data(), static_cast<size_t>(length));
+}
+
+gs_index_info get_info(const Index &index) {
+    gs_index_info info = GS_INDEX_INFO_INIT;
+    Call(index.get()).run([&](gs_error *err) {
+        return gs_index_get_info(index.get(), &info, err);
+    });
+    return info;
+}
+
+nb::dict describe(const Index &index) {
+    const gs_index_info info = get_info(index);
+    nb::dict fields;
+    fields["dim"] = info.dim;
+    fields["rows"] = info.rows;
+    fields["kind"] = gs_kind_name(info.kind);
+    fields["metric"] = info.metric_text;
+    fields["transform"] = info.transform ? nb::cast(info.transform) : nb::none();
+    fields["transform_fitted"] = info.transform_fitted;
+    fields["stored_dim"] = info.stored_dim;
+    fields["storage"] = gs_dtype_name(info.storage);
+    fields["device"] = info.device.type == GS_DEVICE_CPU
+                           ? nb::str("cpu")
+                           : nb::str("cuda:{}").format(info.device.ordinal);
+    fields["threads"] = info.threads;
+    fields["lists"] = info.lists;
+    fields["lists_fixed"] = info.lists_fixed;
+    fields["trained"] = info.trained;
+    fields["mapped"] = info.mapped;
+    fields["seed"] = info.seed;
+    fields["largest_id"] = info.largest_id;
+    fields["labels"] = info.labels;
+    fields["changes"] = info.changes;
+    fields["bytes"] = info.bytes;
+    return fields;
+}
+
+/* The arrays are the index's own, so each keeps it alive. */
+nb::dict get_constants(nb::handle self) {
+    const gs_index_info info = get_info(nb::cast<const Index &>(self));
+    nb::dict constants;
+    for (int i = 0; i < info.constant_count; i++)
+        constants[info.constants[i].name] = to_numpy(info.constants[i].view, self);
+    return constants;
+}
+
+} // namespace
+
+void bind_index(nb::module_ &module, nb::class_<Index> &index) {
+    module.def("create", create, "dim"_a, "kind"_a, "metric"_a, "storage"_a, "lists"_a,
+               "transform"_a.none(), "constants"_a, "seed"_a, "device"_a, "threads"_a,
+               "scratch_bytes"_a);
+    index.def("copy", copy)
+        .def("add", add, "vectors"_a, "ids"_a.none(), "labels"_a.none(), "ids_out"_a, "replace"_a,
+             "stream"_a)
+        .def("remove", remove_rows)
+        .def("merge", merge)
+        .def("train", learn<gs_index_train>, "vectors"_a.none(), "stream"_a)
+        .def("calibrate", learn<gs_index_calibrate>, "queries"_a.none(), "stream"_a)
+        .def("set_centroids", learn<gs_index_set_centroids>)
+        .def("get", look_up<gs_index_get>)
+        .def("contains", look_up<gs_index_contains>)
+        .def("get_ids", get_ids, "ids"_a, "lists"_a.none())
+        .def("get_centroids", get_centroids)
+        .def("get_label", get_label)
+        .def("rows", [](const Index &self) { return get_info(self).rows; })
+        .def("constants", get_constants)
+        .def("info", describe);
+}

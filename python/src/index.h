@@ -1,0 +1,44 @@
+/* The owner of a gs_index, and the parts that the module is made of. */
+#ifndef GSEARCH_PYTHON_INDEX_H
+#define GSEARCH_PYTHON_INDEX_H
+
+#include "call.h"
+
+/* NULL for None. */
+inline const char *optional_text(nb::handle text) {
+    return text.is_none() ? nullptr : nb::cast<nb::str>(text).c_str();
+}
+
+struct Index {
+    Owned<gs_index, gs_index_free> handle;
+    gs_index *get() const { return handle.get(); }
+};
+
+/* Runs make(gs_index **, gs_error *). The index is freed even if Ctrl-C lands as it returns. */
+template <typename Make> Index make_index(Call &call, Make make) {
+    Index index;
+    call.run([&](gs_error *err) {
+        gs_index *made = nullptr;
+        const gs_status status = make(&made, err);
+        if (status == GS_OK) index.handle.reset(made);
+        return status;
+    });
+    return index;
+}
+
+inline gs_open_options open_options(Call &call, const char *device, int threads,
+                                    size_t scratch_bytes) {
+    gs_open_options options = GS_OPEN_OPTIONS_INIT;
+    options.device = device;
+    options.threads = threads;
+    options.scratch_bytes = scratch_bytes;
+    options.progress = call.progress();
+    return options;
+}
+
+void bind_index(nb::module_ &module, nb::class_<Index> &index);
+void bind_search(nb::module_ &module, nb::class_<Index> &index);
+void bind_files(nb::module_ &module, nb::class_<Index> &index);
+void bind_tools(nb::module_ &module);
+
+#endif

@@ -1,0 +1,12 @@
+/* gsearch._core: the C API, call for call. _core.pyi lists it, and the package checks arguments. */
+#include "index.h"
+
+NB_MODULE(_core, module) {
+    /* An index that a daemon thread still holds at exit is not a leak worth a report. */
+    nb::set_leak_warnings(false);
+    nb::class_<Index> index(module, "Index");
+    bind_index(module, index);
+    bind_search(module, index);
+    bind_files(module, index);
+    bind_tools(module);
+}

@@ -1,0 +1,121 @@
+import array
+import tracemalloc
+
+import gsearch
+import numpy as np
+import pytest
+from support import assert_same_bits, filled, need
+
+
+def unaligned(x):
+    moved = np.empty(x.nbytes + 1, np.uint8)[1:].view(x.dtype).reshape(x.shape)
+    moved[...] = x
+    return moved
+
+
+def read_only(x):
+    x = x.copy()
+    x.flags.writeable = False
+    return x
+
+
+def record_field(x):
+    records = np.zeros(len(x), [("tag", "u1"), ("vector", "f4", x.shape[1])])
+    records["vector"] = x
+    return records["vector"]
+
+
+class OnlyDLPack:
+    def __init__(self, x):
+        self.__dlpack__, self.__dlpack_device__ = x.__dlpack__, x.__dlpack_device__
+
+
+SHARED = {
+    "column-major": np.asfortranarray,
+    "every other column": lambda x: np.repeat(x, 2, axis=1)[:, ::2],
+    "negative strides": lambda x: x[::-1, ::-1].copy()[::-1, ::-1],
+    "read-only": read_only,
+    "float64": lambda x: x.astype(np.float64),
+    "memoryview": memoryview,
+    "DLPack": OnlyDLPack,
+}
+COPIED = {
+    "lists": lambda x: x.tolist(),
+    "list of arrays": list,
+    "big-endian": lambda x: x.astype(">f4"),
+    "unaligned": unaligned,
+    "record field": record_field,
+    "long double": lambda x: x.astype(np.longdouble),
+}
+
+
+@pytest.mark.parametrize("form", [*SHARED, *COPIED])
+def test_every_form_gives_the_same_bits(rows, queries, form):
+    convert = {**SHARED, **COPIED}[form]
+    index = gsearch.Index(12)
+    index.add(convert(rows))
+    assert_same_bits(index.search(convert(queries), 5), filled(rows).search(queries, 5))
+
+
+@pytest.mark.parametrize("form", SHARED)
+def test_shared_forms_are_not_copied(rng, form):
+    queries = rng.normal(size=(4000, 64)).astype(np.float32)
+    index, given = filled(queries[:3]), SHARED[form](queries)
+    tracemalloc.start()  # It sees NumPy's allocations.
+    index.search(given, 1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < queries.nbytes / 4
+
+
+@pytest.mark.parametrize("dtype", ["f2", "i1", "u1", "i2", "u2", "i4", "i8", "u8", "?"])
+def test_small_integers_in_any_dtype(dtype):
+    index = gsearch.Index(3)
+    index.add(np.array([[1, 0, 1], [0, 0, 1]], dtype))
+    assert index.get([0, 1]).tolist() == [[1, 0, 1], [0, 0, 1]]
+
+
+def test_broadcast_and_mapped_rows(tmp_path, rows):
+    np.save(tmp_path / "rows.npy", rows)
+    index = filled(np.load(tmp_path / "rows.npy", mmap_mode="r"))
+    assert index.search(np.broadcast_to(rows[9], (3, 12)), 1)[1].tolist() == [[9]] * 3
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [
+        np.array([9, 0, 4])[::-2],
+        np.array([4, 9], ">i8"),
+        np.array([4, 9], "i4"),
+        np.array([4, 9], "u2"),
+        np.array([4, 9], object),
+        array.array("q", [4, 9]),
+        {4: "a", 9: "b"}.keys(),
+    ],
+)
+def test_ids_in_any_form(rows, ids):
+    assert_same_bits([filled(rows).get(ids)], [rows[[4, 9]]])
+
+
+def test_one_id_is_a_batch_of_one(rows):
+    index = filled(rows)
+    assert index.get(np.int64(3)).shape == (1, 12)
+    assert index.remove(3) == 1
+
+
+def test_pandas_columns(rows, queries):
+    pandas = need("pandas")
+    frame = pandas.DataFrame({"id": np.arange(600) * 2, "vector": list(rows)})
+    index = gsearch.Index(12)
+    index.add(frame["vector"], frame["id"])
+    expected = filled(rows, np.arange(600) * 2).search(queries, 3)
+    assert_same_bits(index.search(pandas.DataFrame(queries), 3), expected)
+
+
+def test_array_api_libraries_get_their_own_arrays_back(rows, queries):
+    xp = need("array_api_strict")
+    index = gsearch.Index(12)
+    added = index.add(xp.asarray(rows), xp.arange(600, dtype=xp.uint16))
+    answer = index.search(xp.asarray(queries), 3)
+    assert {type(part) for part in (added, *answer)} == {type(xp.asarray(0))}
+    assert_same_bits(map(np.from_dlpack, answer), filled(rows).search(queries, 3))
