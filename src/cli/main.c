@@ -14,6 +14,7 @@
     X(info) \
     X(verify) \
     X(convert) \
+    X(serve) \
     /* end */
 /* clang-format on */
 

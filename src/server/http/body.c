@@ -1,0 +1,80 @@
+/* Receiving a request's body within the server's limits. */
+#include "server/http/body.h"
+
+#include "server/routes/routes.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+int64_t gs_body_length(const gs_request *request) {
+    if (gs_request_header(request, MHD_HTTP_HEADER_TRANSFER_ENCODING)) return GS_BODY_CHUNKED;
+    const char *header = gs_request_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH);
+    unsigned long long length = header ? strtoull(header, NULL, 10) : 0;
+    return length > INT64_MAX ? INT64_MAX : (int64_t)length;
+}
+
+static gs_status check_length(gs_request *request, int64_t length) {
+    const gs_server_options *options = &request->server->options;
+    int64_t limit = options->max_body_bytes;
+    const char *option = "--max-body-bytes";
+    if (request->route->body == GS_BODY_FILE) {
+        limit = options->max_upload_bytes;
+        option = "--max-upload-bytes";
+    } else if (!request->is_npy && options->max_json_bytes < limit) {
+        limit = options->max_json_bytes;
+        option = "--max-json-bytes";
+    }
+    if (length <= limit) return GS_OK;
+    return gs_request_refuse(request, MHD_HTTP_CONTENT_TOO_LARGE, "too_large",
+                             "the body is larger than the limit of %" PRId64 " bytes (%s)", limit,
+                             option);
+}
+
+static bool type_is(const char *header, const char *type) {
+    size_t length = strlen(type);
+    return strncasecmp(header, type, length) == 0 && strchr("; \t", header[length]);
+}
+
+/* A browser sends a form or plain text to another site unasked, but neither of these types. */
+static gs_status check_type(gs_request *request, int64_t length) {
+    const char *header = gs_request_header(request, MHD_HTTP_HEADER_CONTENT_TYPE);
+    bool takes_npy = request->route->body == GS_BODY_JSON_OR_NPY;
+    if (header ? type_is(header, "application/json") : length == 0) return GS_OK;
+    request->is_npy = takes_npy && header && type_is(header, "application/x-npy");
+    if (request->is_npy) return GS_OK;
+    return gs_request_refuse(request, MHD_HTTP_UNSUPPORTED_MEDIA_TYPE, "unsupported_type",
+                             "Content-Type: got \"%.100s\", expected application/json%s",
+                             header ? header : "", takes_npy ? " or application/x-npy" : "");
+}
+
+gs_status gs_body_begin(gs_request *request) {
+    gs_body_kind kind = request->route->body;
+    int64_t length = gs_body_length(request);
+    const char *encoding = gs_request_header(request, MHD_HTTP_HEADER_CONTENT_ENCODING);
+    if (encoding && strcasecmp(encoding, "identity") != 0)
+        return gs_request_refuse(request, MHD_HTTP_UNSUPPORTED_MEDIA_TYPE, "unsupported_type",
+                                 "Content-Encoding: got \"%.100s\"; send the body uncompressed",
+                                 encoding);
+    if (kind == GS_BODY_NONE && length == 0) return GS_OK;
+    gs_status status = kind == GS_BODY_FILE ? GS_OK : check_type(request, length);
+    if (status == GS_OK) status = check_length(request, length);
+    if (status != GS_OK) return status;
+    if (kind == GS_BODY_FILE)
+        return gs_scratch_file_open(request->server->catalog.indexes.text, &request->upload_fd,
+                                    &request->error);
+    if (length <= 0) return GS_OK;
+    status = gs_request_alloc(request, length, 1, &request->body.data);
+    if (status == GS_OK) request->body.capacity = (size_t)length;
+    return status;
+}
+
+gs_status gs_body_add(gs_request *request, const char *data, size_t bytes, int64_t received) {
+    gs_status status = check_length(request, received + (int64_t)bytes);
+    if (status != GS_OK) return status;
+    if (request->upload_fd >= 0)
+        return gs_scratch_file_write(request->upload_fd, data, bytes, &request->error);
+    size_t before = request->body.capacity;
+    status = gs_buffer_append(&request->body, data, bytes, &request->error);
+    if (status != GS_OK) return status;
+    return gs_request_charge(request, (int64_t)(request->body.capacity - before));
+}

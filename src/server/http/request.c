@@ -1,0 +1,112 @@
+/* One request: its refusal and its share of the server's memory. */
+#include "server/http/request.h"
+
+#include "base/alloc.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+gs_status gs_request_refuse(gs_request *request, unsigned status, const char *code,
+                            const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    vsnprintf(request->error.message, sizeof request->error.message, format, args);
+    va_end(args);
+    request->status = status;
+    request->code = code;
+    return GS_ERR_LIMIT;
+}
+
+gs_status gs_request_charge(gs_request *request, int64_t bytes) {
+    gs_server *server = request->server;
+    int64_t limit = server->options.max_queued_bytes;
+    if (bytes > limit - request->charged)
+        return gs_request_refuse(request, MHD_HTTP_CONTENT_TOO_LARGE, "too_large",
+                                 "the request needs more than the %" PRId64 " bytes of memory that "
+                                 "all requests share (--max-queued-bytes); split it",
+                                 limit);
+    if (atomic_fetch_add(&server->queued_bytes, bytes) + bytes > limit) {
+        server->queued_bytes -= bytes;
+        return gs_request_refuse(request, MHD_HTTP_TOO_MANY_REQUESTS, "busy",
+                                 "other requests hold the memory that this one needs "
+                                 "(--max-queued-bytes); try again");
+    }
+    request->charged += bytes;
+    return GS_OK;
+}
+
+gs_status gs_request_alloc(gs_request *request, int64_t count, size_t size, void *pointer_out) {
+    gs_status status = gs_request_charge(request, count * (int64_t)size);
+    void *memory = status == GS_OK ? gs_alloc_aligned(count, size) : NULL;
+    memcpy(pointer_out, &memory, sizeof memory);
+    if (status == GS_OK && !memory) return gs_fail_nomem(&request->error, "the request");
+    return status;
+}
+
+#define CHARGE_STEP_BYTES 65536
+#define MALLOC_OVERHEAD_BYTES 16
+
+/* jansson's allocator has no argument, so the request that is being parsed is the thread's. */
+static _Thread_local struct {
+    gs_request *request;
+    int64_t uncharged;
+    gs_status status;
+} parsing;
+
+static void *charged_malloc(size_t bytes) {
+    if (!parsing.request) return malloc(bytes);
+    parsing.uncharged += (int64_t)bytes + MALLOC_OVERHEAD_BYTES;
+    if (parsing.status == GS_OK && parsing.uncharged >= CHARGE_STEP_BYTES) {
+        parsing.status = gs_request_charge(parsing.request, parsing.uncharged);
+        parsing.uncharged = 0;
+    }
+    return malloc(bytes);
+}
+
+void gs_request_charge_json(void) {
+    json_set_alloc_funcs(charged_malloc, free);
+    json_object_seed(0);
+}
+
+/* A refusal ends the input instead of failing an allocation, which jansson's lexer mishandles. */
+static size_t feed_parser(void *buffer, size_t capacity, void *user) {
+    const gs_buffer *body = &parsing.request->body;
+    size_t *offset = user, bytes = body->bytes - *offset;
+    if (parsing.status != GS_OK) return 0;
+    if (bytes > capacity) bytes = capacity;
+    memcpy(buffer, body->data + *offset, bytes);
+    *offset += bytes;
+    return bytes;
+}
+
+gs_status gs_request_parse_json(gs_request *request, json_t **out) {
+    const gs_buffer *body = &request->body;
+    /* Windows tools start a file with a byte order mark. */
+    size_t offset = body->bytes >= 3 && memcmp(body->data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    json_error_t problem;
+    parsing.request = request;
+    parsing.uncharged = 0;
+    parsing.status = GS_OK;
+    *out = json_load_callback(feed_parser, &offset, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY,
+                              &problem);
+    parsing.request = NULL;
+    if (parsing.status != GS_OK || *out) return parsing.status;
+    bool has_nul = json_error_code(&problem) == json_error_null_character;
+    return gs_request_refuse(request, MHD_HTTP_BAD_REQUEST, "bad_json",
+                             "the body is not valid JSON: line %d, column %d: %s", problem.line,
+                             problem.column, has_nul ? "a string holds \\u0000" : problem.text);
+}
+
+static bool keep_going(void *user, const char *stage, int64_t done, int64_t total) {
+    (void)stage, (void)done, (void)total;
+    return !((const gs_server *)user)->aborting;
+}
+
+gs_progress gs_request_progress(const gs_request *request) {
+    return (gs_progress){keep_going, request->server};
+}
+
+const char *gs_request_header(const gs_request *request, const char *name) {
+    return MHD_lookup_connection_value(request->http, MHD_HEADER_KIND, name);
+}

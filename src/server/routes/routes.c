@@ -1,0 +1,97 @@
+/* The table of routes, and finding a request's place in it. */
+#include "server/routes/routes.h"
+
+#include "server/routes/fields.h"
+
+#include <stdio.h>
+
+#define INDEX "/v1/indexes/{name}"
+#define PLACEMENT "device, threads, scratch_bytes"
+
+const gs_route gs_routes[GS_ROUTE_COUNT] = {
+    {"POST", INDEX "/search", gs_handle_search, GS_BODY_JSON_OR_NPY,
+     "queries, k, nprobe, recall, strict_nprobe, radius, max_results, allow, deny, where, "
+     "with_metadata, with_stats, threads",
+     .needs_index = true},
+    {"GET", "/healthz", gs_handle_health, GS_BODY_NONE, "", .always_admitted = true},
+    {"GET", "/metrics", gs_handle_metrics, GS_BODY_NONE, "", .always_admitted = true},
+    {"GET", "/openapi.json", gs_handle_openapi, GS_BODY_NONE, "", .needs_index = false},
+    {"GET", "/v1/indexes", gs_handle_list, GS_BODY_NONE, "", .needs_index = false},
+    {"PUT", INDEX, gs_handle_create, GS_BODY_JSON,
+     "dim, kind, metric, storage, lists, transform, constants, seed, " PLACEMENT,
+     .needs_index = false},
+    {"GET", INDEX, gs_handle_describe, GS_BODY_NONE, "", .needs_index = true},
+    {"DELETE", INDEX, gs_handle_delete, GS_BODY_NONE, "", .needs_index = false},
+    {"POST", INDEX "/vectors", gs_handle_add, GS_BODY_JSON_OR_NPY, "vectors, ids, metadata, labels",
+     .needs_index = true},
+    {"GET", INDEX "/vectors/{id}", gs_handle_get, GS_BODY_NONE, "", .needs_index = true},
+    {"POST", INDEX "/remove", gs_handle_remove, GS_BODY_JSON, "ids", .needs_index = true},
+    {"POST", INDEX "/train", gs_handle_train, GS_BODY_JSON_OR_NPY, "vectors", .needs_index = true},
+    {"POST", INDEX "/calibrate", gs_handle_calibrate, GS_BODY_JSON_OR_NPY, "queries",
+     .needs_index = true},
+    {"GET", INDEX "/snapshot", gs_handle_get_snapshot, GS_BODY_NONE, "", .needs_index = true},
+    {"PUT", INDEX "/snapshot", gs_handle_put_snapshot, GS_BODY_FILE, PLACEMENT,
+     .needs_index = false},
+    {"GET", INDEX "/backup", gs_handle_get_backup, GS_BODY_NONE, "", .needs_index = true},
+    {"PUT", INDEX "/backup", gs_handle_put_backup, GS_BODY_FILE, PLACEMENT, .needs_index = false}};
+
+/* A segment that is too long, or holds %00, keeps a '%', which no valid name or id has. */
+static void copy_segment(char *out, size_t capacity, const char *segment, size_t length) {
+    snprintf(out, capacity, "%.*s", (int)length, segment);
+    if (!strstr(out, "%00")) MHD_http_unescape(out);
+    if (length >= capacity) out[0] = '%';
+}
+
+static bool path_matches(const char *pattern, gs_request *request) {
+    const char *path = request->path;
+    while (*pattern) {
+        if (*pattern != '{') {
+            if (*pattern++ != *path++) return false;
+            continue;
+        }
+        size_t length = strcspn(path, "/");
+        if (length == 0) return false;
+        if (pattern[1] == 'n')
+            copy_segment(request->name, sizeof request->name, path, length);
+        else
+            copy_segment(request->id, sizeof request->id, path, length);
+        path += length;
+        pattern = strchr(pattern, '}') + 1;
+    }
+    return *path == '\0';
+}
+
+gs_status gs_route_find(gs_request *request) {
+    const char *method = strcmp(request->method, "HEAD") == 0 ? "GET" : request->method;
+    char *allow = request->allow;
+    for (const gs_route *route = gs_routes; route < gs_routes + GS_ROUTE_COUNT; route++) {
+        if (!path_matches(route->path, request)) continue;
+        if (strcmp(route->method, method) == 0) {
+            request->route = route;
+            return strstr(route->path, "{name}")
+                       ? gs_catalog_check_name(request->name, &request->error)
+                       : GS_OK;
+        }
+        size_t used = strlen(allow);
+        snprintf(allow + used, sizeof request->allow - used, "%s%s", used ? ", " : "",
+                 route->method);
+    }
+    if (allow[0])
+        return gs_request_refuse(request, MHD_HTTP_METHOD_NOT_ALLOWED, "method_not_allowed",
+                                 "%.200s takes %s, not %s", request->path, allow, request->method);
+    return gs_fail(&request->error, GS_ERR_NOT_FOUND,
+                   "there is no route %.200s; GET /openapi.json lists them", request->path);
+}
+
+gs_status gs_route_run(gs_request *request) {
+    const gs_route *route = request->route;
+    gs_status status = GS_OK;
+    if (route->needs_index)
+        status = gs_catalog_find(&request->server->catalog, request->name, &request->store,
+                                 &request->error);
+    if (status == GS_OK) status = gs_fields_read(request);
+    if (status == GS_OK) status = route->run(request);
+    /* So that a shell's prompt does not run on from the JSON. */
+    if (status == GS_OK && !request->reply_type) gs_printer_put(&request->reply, "\n");
+    return status;
+}

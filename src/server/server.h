@@ -1,0 +1,29 @@
+/* The REST server: what its parts share, and running it. */
+#ifndef GS_SERVER_SERVER_H
+#define GS_SERVER_SERVER_H
+
+#include "server/http/connections.h"
+#include "server/options.h"
+#include "server/store/keeper.h"
+
+typedef struct gs_server {
+    gs_server_options options;
+    gs_catalog catalog;
+    gs_keeper keeper;
+    gs_connections connections;
+    bool on_loopback;
+
+    /* Counts and flags that publish nothing else. */
+    atomic_llong working;      /* requests that count towards --max-requests */
+    atomic_llong unanswered;   /* those, and any whose reply is still being sent */
+    atomic_llong queued_bytes; /* charged to them */
+    atomic_llong downloads;    /* snapshots and backups on their way out */
+    atomic_bool draining;      /* new requests are refused */
+    atomic_bool aborting;      /* running ones are cancelled */
+} gs_server;
+
+/* Serves until stop_asked returns non-zero, and then drains. It must run on the process's only
+ * thread, which is where SIGINT, SIGTERM and SIGHUP are then handled. */
+gs_status gs_server_run(const gs_server_options *options, int (*stop_asked)(void), gs_error *err);
+
+#endif
