@@ -14,8 +14,8 @@
 /* To measure these again, vary each and compare the build time and the speed at equal recall with
  * `gsearch bench --kind ivf`. */
 #define LISTS_A_ROOT_ROW 2.0
-#define SAMPLE_ROWS_A_LIST 64
-#define ITERATIONS 10
+#define SAMPLE_ROWS_A_LIST 128
+#define WARM_UPS 4
 
 #define MOST_FEEDS 2
 
@@ -44,11 +44,14 @@ gs_status gs_cluster(const gs_index *index, gs_feed *feeds, int feed_count, gs_v
     gs_sample sample;
     gs_status status =
         gs_sample_draw(feeds, feed_count, index->seed, GS_SAMPLE_TRAINING, count, &sample, err);
+    /* About as much work as assigning every row once. */
+    int iterations = (int)gs_clamp(rows / count, 2, 8);
     gs_lloyd_job job = {.metric = index->format.metric,
                         .sample = sample.rows,
                         .seeding = GS_SEED_RANDOM,
                         .seed = index->seed,
-                        .iterations = ITERATIONS,
+                        .iterations = iterations,
+                        .warm_ups = WARM_UPS,
                         .centroids = values,
                         .sizes = sizes};
     if (status == GS_OK) status = gs_lloyd_run(feeds->work, &job, err);

@@ -46,7 +46,7 @@ static inline float gs_probe_gap(gs_metric metric, float best, float value) {
 }
 
 /* It never falls as rank and gap rise. Only the four operations are used, so that every machine
- * gets the same bits. The cap keeps a query that sits on a centroid from probing that list alone.
+ * gets the same bits. The cap keeps scores finite.
  * To judge another form, compare the rows screened at equal recall in `bench/compare.py recall`. */
 static inline float gs_probe_score(float gap_weight, int64_t rank, float gap) {
     float factor = 1 + gap_weight * gap;

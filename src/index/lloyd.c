@@ -108,7 +108,8 @@ static gs_status seed_spread(lloyd *l, gs_error *err) {
     return status;
 }
 
-static gs_status assign(lloyd *l, const gs_centroids *centroids, int iteration, gs_error *err) {
+static gs_status assign(lloyd *l, const gs_centroids *centroids, const char *stage, int iteration,
+                        int iterations, gs_error *err) {
     int64_t most = gs_work_stride(l->work, (double)(l->k + 200) * (double)l->dim);
     gs_status status = GS_OK;
     for (int64_t at = 0, step; status == GS_OK && at < l->rows; at += step) {
@@ -116,8 +117,8 @@ static gs_status assign(lloyd *l, const gs_centroids *centroids, int iteration, 
         status = gs_centroids_rank(&l->work->call, centroids, gs_rows_of(l->job->sample, at, step),
                                    1, l->distances + at, l->nearest + at, err);
         if (status == GS_OK)
-            status = gs_work_report(l->work, "train", iteration * l->rows + at + step,
-                                    l->job->iterations * l->rows, err);
+            status = gs_work_report(l->work, stage, iteration * l->rows + at + step,
+                                    iterations * l->rows, err);
     }
     return status;
 }
@@ -178,17 +179,17 @@ static double objective(const lloyd *l) {
     return sum;
 }
 
-static gs_status iterate(lloyd *l, gs_error *err) {
+static gs_status iterate(lloyd *l, const char *stage, int iterations, gs_error *err) {
     const gs_lloyd_job *job = l->job;
     const gs_call *call = &l->work->call;
     gs_centroids *centroids = NULL;
     gs_status status = gs_centroids_create(call, l->spherical ? GS_METRIC_IP : GS_METRIC_L2,
                                            job->centroids, &centroids, err);
     bool settled = false;
-    for (int i = 0; status == GS_OK && i < job->iterations; i++) {
+    for (int i = 0; status == GS_OK && i < iterations; i++) {
         if (!settled) {
             if (i > 0) status = gs_centroids_write(call, centroids, job->centroids, err);
-            if (status == GS_OK) status = assign(l, centroids, i, err);
+            if (status == GS_OK) status = assign(l, centroids, stage, i, iterations, err);
             if (status != GS_OK) break;
             size_t bytes = (size_t)l->rows * sizeof *l->nearest;
             settled = i > 0 && memcmp(l->nearest, l->previous, bytes) == 0;
@@ -197,7 +198,7 @@ static gs_status iterate(lloyd *l, gs_error *err) {
             gs_pool_run(l->threads, l->k, take_mean, l);
             if (repair(l)) settled = false;
         }
-        if (job->objectives) job->objectives[i] = objective(l);
+        if (job->objectives && i < job->iterations) job->objectives[i] = objective(l);
     }
     gs_centroids_free(call->context, centroids);
     return status;
@@ -213,7 +214,12 @@ static gs_status seed_and_iterate(lloyd *l, gs_error *err) {
     if (status != GS_OK) return status;
     for (int64_t c = 0; l->spherical && c < l->k; c++)
         normalise(l, l->centroids + c * l->dim, 0);
-    status = iterate(l, err);
+    if (job->warm_ups > 0 && l->rows / 4 >= 4 * l->k) {
+        l->rows /= 4;
+        status = iterate(l, "warm-up", job->warm_ups, err);
+        l->rows = job->sample.shape[0];
+    }
+    if (status == GS_OK) status = iterate(l, "train", job->iterations, err);
     for (int64_t c = 0; status == GS_OK && job->sizes && c < l->k; c++)
         job->sizes[c] = l->starts[c + 1] - l->starts[c];
     return status;

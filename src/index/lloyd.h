@@ -16,6 +16,7 @@ typedef struct gs_lloyd_job {
     gs_seeding seeding;
     uint64_t seed;
     int iterations;
+    int warm_ups;       /* iterations before those, on a quarter of the sample */
     gs_view centroids;  /* dense f32 [k, dim] */
     int64_t *sizes;     /* [k] or NULL: receives the rows behind each centroid */
     double *objectives; /* [iterations] or NULL */

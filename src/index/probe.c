@@ -63,32 +63,51 @@ static int64_t walk_by_count(const gs_probe_rule *rule, ranking r, int64_t k) {
     return found < wanted ? UNFINISHED : count;
 }
 
-static float limit_for(const gs_probe_rule *rule, double k) {
-    float limit = gs_calibration_reach(&rule->layout->calibration, k, rule->recall).limit;
-    return limit > 0 ? limit : INFINITY;
+/* A query probes every list that is within either. */
+typedef struct horizon {
+    float score, rank;
+} horizon;
+
+/* The least rank is half the mean query's. It serves a query that sits almost on a centroid, whose
+ * gaps all look vast. */
+static horizon horizon_for(const gs_probe_rule *rule, double k) {
+    gs_reach reach = gs_calibration_reach(&rule->layout->calibration, k, rule->recall);
+    return (horizon){reach.limit > 0 ? reach.limit : INFINITY,
+                     reach.share * (float)rule->layout->list_count / 2 - 1};
 }
 
-/* Under a filter, k stands for the rank that the k-th match has among all rows. That is judged
- * from the lists walked so far, since a filter may well be thin, or empty, near this query. */
-static int64_t walk_by_score(const gs_probe_rule *rule, ranking r, int64_t k, float limit) {
+static bool is_within(horizon h, int64_t rank, float score) {
+    return score <= h.score || (float)rank <= h.rank;
+}
+
+/* Under a filter, the best k matches are among the best of all rows up to some larger k. kth is
+ * where the k-th match fell among the rows walked. Where that is later than an even spread would
+ * put it, the matches lie off to one side, at the far edge of those rows, so it is stretched. */
+static double unfiltered_k(const gs_probe_rule *rule, int64_t k, double kth, int64_t found,
+                           int64_t seen) {
+    double even = (double)k * (double)rule->layout->rows / (double)rule->matches;
+    return fmax((double)k * (double)seen / (double)found, kth * fmin(fmax(kth / even, 1), 4));
+}
+
+static int64_t walk_by_score(const gs_probe_rule *rule, ranking r, int64_t k, horizon h) {
     const gs_layout *layout = rule->layout;
     gs_metric metric = layout->codec->format.metric;
-    int64_t found = 0, seen = 0, passed = 0;
+    int64_t found = 0, seen = 0;
+    double kth = 0;
     for (int64_t rank = 0; rank < r.depth; rank++) {
+        int64_t matches = rule->sizes[r.lists[rank]], rows = layout->sizes[r.lists[rank]];
         if (found == rule->matches) return rank;
-        if (found < k) {
-            passed = seen;
-        } else {
+        if (found >= k) {
             float gap = gs_probe_gap(metric, r.values[0], r.values[rank]);
             float score = gs_probe_score(layout->calibration.gap_weight, rank, gap);
-            if (score > limit && is_filtered(rule)) {
-                double thinned = (double)k * (double)seen / (double)found;
-                limit = fmaxf(limit, limit_for(rule, fmax(thinned, (double)passed)));
-            }
-            if (score > limit) return rank;
+            if (!is_within(h, rank, score) && is_filtered(rule))
+                h = horizon_for(rule, unfiltered_k(rule, k, kth, found, seen));
+            if (!is_within(h, rank, score)) return rank;
+        } else if (found + matches >= k) {
+            kth = (double)seen + (double)(k - found) * (double)rows / (double)matches;
         }
-        found += rule->sizes[r.lists[rank]];
-        seen += layout->sizes[r.lists[rank]];
+        found += matches;
+        seen += rows;
     }
     return r.depth == layout->list_count ? r.depth : UNFINISHED;
 }
@@ -102,7 +121,7 @@ typedef struct planner {
     const gs_work *work;
     gs_view queries;
     int64_t k;
-    float limit; /* for k */
+    horizon horizon; /* for k */
     const gs_probe_round *rounds;
     span *spans;      /* [queries]: where each one's lists are in the pool */
     int64_t *waiting; /* the queries that are still to be planned */
@@ -125,8 +144,9 @@ static bool plan_one(planner *p, int64_t query, ranking r) {
     int64_t k = p->rounds ? p->rounds[query].k : p->k;
     int64_t first = p->rounds ? p->rounds[query].reached : 0;
     int64_t end =
-        rule->nprobe ? walk_by_count(rule, r, k)
-                     : walk_by_score(rule, r, k, k == p->k ? p->limit : limit_for(rule, (double)k));
+        rule->nprobe
+            ? walk_by_count(rule, r, k)
+            : walk_by_score(rule, r, k, k == p->k ? p->horizon : horizon_for(rule, (double)k));
     if (end == UNFINISHED) return false;
     int64_t start = p->pool_count;
     for (int64_t rank = first; rank < end; rank++)
@@ -206,7 +226,7 @@ gs_status gs_probes_plan(const gs_probe_rule *rule, const gs_work *work, gs_view
     p.spans = gs_alloc(count, sizeof *p.spans + sizeof *p.waiting);
     if (!p.spans) return gs_fail_nomem(err, "choosing lists");
     p.waiting = (int64_t *)(p.spans + count);
-    if (!rule->nprobe) p.limit = limit_for(rule, (double)k);
+    if (!rule->nprobe) p.horizon = horizon_for(rule, (double)k);
     for (int64_t i = 0; i < count; i++) {
         p.spans[i] = (span){.reached = rounds ? rounds[i].reached : 0};
         if (!rounds || rounds[i].k > 0) p.waiting[p.waiting_count++] = i;

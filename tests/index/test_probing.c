@@ -1,0 +1,159 @@
+/* Choosing lists: the calibration, and how filters, radii and odd queries bend it. */
+#include "index/state.h"
+#include "unit.h"
+#include <math.h>
+
+enum { ROWS = 12000, QUERIES = 400, DIM = 10 };
+
+static subject *normal_rows(void) {
+    subject *s = ivf_of_dim(DIM);
+    subject_add(s, matrix_random(NORMAL, ROWS, DIM), NO_IDS);
+    return s;
+}
+
+UNIT(probing, reach_is_interpolated_and_unknown_beyond_its_points) {
+    gs_calibration *c = trial_alloc(1, sizeof *c);
+    for (int i = 0; i < 13; i++)
+        for (int r = 0; r < GS_CALIBRATION_RECALLS; r++)
+            c->reach[i][r].limit =
+                (float)((double)gs_calibration_ks[i] + gs_calibration_recalls[r]);
+    REQUIRE(fabsf(gs_calibration_reach(c, 10, 0.95).limit - 10.95f) < 1e-5f, "at a point");
+    REQUIRE(fabsf(gs_calibration_reach(c, 20, 0.55).limit - 20.55f) < 1e-5f, "between points");
+    REQUIRE(fabsf(gs_calibration_reach(c, 1, 0.01).limit - 1.3f) < 1e-5f, "below them");
+    REQUIRE(gs_calibration_reach(c, 65, 0.9).limit == 0, "past the measured k");
+    REQUIRE(gs_calibration_reach(c, 10, 0.9995).limit == 0, "past the last recall");
+}
+
+UNIT(probing, recall_is_met_without_probing_far_past_it) {
+    subject *s = normal_rows();
+    matrix queries = matrix_random(NORMAL, QUERIES, DIM);
+    const int64_t ks[] = {5, 10, 50, 100, 700};
+    for (int64_t i = 0; i < COUNT_OF(ks); i++) {
+        for (int percent = 60; percent < 100; percent += 15) {
+            double asked = percent / 100.0;
+            double got = recall_of(s, queries, (request){.k = ks[i], .recall = asked});
+            REQUIRE(got >= asked - 0.02 && got <= asked + 0.08, "k %" PRId64 ": %g for %g", ks[i],
+                    got, asked);
+        }
+    }
+}
+
+UNIT(probing, calibrating_on_queries_unlike_the_rows_restores_the_recall) {
+    /* The rows lie in a few directions, and the queries mostly in the others. */
+    matrix rows = matrix_random(NORMAL, ROWS, 24), queries = matrix_random(NORMAL, 1000, 24);
+    for (int64_t i = 0; i < rows.rows * 24; i++)
+        rows.values[i] *= i % 24 < 3 ? 1 : 0.05f;
+    for (int64_t i = 0; i < queries.rows * 24; i++)
+        queries.values[i] *= i % 24 < 3 ? 0.02f : 1;
+    subject *s =
+        subject_create((gs_index_options){.kind = kind, .dim = 24, .metric = GS_METRIC_IP});
+    subject_add(s, matrix_slice(rows, 0, ROWS / 3), NO_IDS);
+    matrix known = matrix_slice(queries, 0, 600), fresh = matrix_slice(queries, 600, 400);
+    REQUIRE(recall_of(s, fresh, (request){.k = 10}) < 0.85, "the case is too easy");
+    REQUIRE_OK(gs_index_calibrate(s->index, matrix_view(known), NULL, &trial.err));
+    REQUIRE(recall_of(s, fresh, (request){.k = 10}) >= 0.94, "calibration did not help");
+    subject_add(s, matrix_slice(rows, ROWS / 3, ROWS * 2 / 3), NO_IDS);
+    REQUIRE(recall_of(s, fresh, (request){.k = 10}) >= 0.94, "growth lost the queries");
+    REQUIRE_OK(gs_index_calibrate(s->index, (gs_view){0}, NULL, &trial.err));
+    REQUIRE(recall_of(s, fresh, (request){.k = 10}) < 0.85, "the queries were not dropped");
+}
+
+static id_list ids_past(const subject *s, float edge) {
+    id_list ids = {trial_alloc(ROWS, sizeof(int64_t)), 0};
+    for (int64_t i = 0; i < ROWS; i++)
+        if (s->model.rows[i].values[0] > edge) ids.values[ids.count++] = i;
+    return ids;
+}
+
+UNIT(probing, filter_that_is_empty_near_the_query_keeps_the_recall) {
+    subject *s = normal_rows();
+    matrix queries = matrix_random(NORMAL, QUERIES, DIM);
+    for (int64_t i = 0; i < QUERIES; i++)
+        matrix_row(queries, i)[0] = -fabsf(matrix_row(queries, i)[0]);
+    for (int step = -1; step <= 2; step++) {
+        request how = {.k = 10, .allow = ids_past(s, 0.5f * (float)step)};
+        search(s, matrix_slice(queries, 0, 5), how);
+        double got = recall_of(s, queries, how);
+        REQUIRE(got >= 0.94, "%" PRId64 " rows allowed: recall %g", how.allow.count, got);
+    }
+}
+
+UNIT(probing, query_on_a_centroid_probes_more_than_that_list) {
+    subject *s = normal_rows();
+    matrix centroids = matrix_zeros(subject_info(s).lists, DIM);
+    REQUIRE_OK(gs_index_get_centroids(
+        s->index, gs_view_matrix(centroids.values, GS_F32, centroids.rows, DIM), &trial.err));
+    double got = recall_of(s, centroids, (request){.k = 10});
+    REQUIRE(got >= 0.94, "recall %g", got);
+    matrix others = matrix_random(NORMAL, centroids.rows, DIM);
+    int64_t probed = stats_of(s, centroids, (gs_search_options){0}).lists_probed;
+    int64_t usual = stats_of(s, others, (gs_search_options){0}).lists_probed;
+    REQUIRE(probed * 10 >= usual * 4, "%" PRId64 " lists against %" PRId64, probed, usual);
+}
+
+UNIT(probing, each_query_probes_alike_alone_in_a_batch_and_with_little_scratch) {
+    subject *s = normal_rows();
+    gs_open_options open = subject_open_options(s);
+    open.scratch_bytes = 40000;
+    gs_index *cramped;
+    REQUIRE_OK(gs_index_copy(s->index, &open, &cramped, &trial.err));
+    index_owned(cramped);
+    matrix queries = matrix_random(NORMAL, 150, DIM);
+    const request requests[] = {{.k = 10},
+                                {.k = 200, .nprobe = 1},
+                                {.k = 10, .allow = ids_past(s, 0)},
+                                {.k = 10, .nprobe = 2, .allow = ids_past(s, 1)},
+                                {.radius = 6, .recall = 0.8},
+                                {.radius = 6, .deny = ids_past(s, 0.5f)}};
+    for (int64_t r = 0; r < COUNT_OF(requests); r++) {
+        trial_note("request %" PRId64, r);
+        answer whole = ask(s->index, queries, requests[r]);
+        require_same_answer(ask(cramped, queries, requests[r]), whole);
+        for (int64_t i = 0; i < queries.rows; i += 5)
+            require_same_answer(ask(s->index, matrix_slice(queries, i, 1), requests[r]),
+                                answer_slice(whole, i, 1));
+    }
+}
+
+UNIT(probing, stats_count_the_lists) {
+    subject *s = normal_rows();
+    matrix queries = matrix_random(NORMAL, 20, DIM);
+    int64_t all = 20 * subject_info(s).lists;
+    REQUIRE_EQ(stats_of(s, queries, (gs_search_options){.nprobe = 7}).lists_probed, 140);
+    REQUIRE_EQ(stats_of(s, queries, (gs_search_options){.nprobe = INT64_MAX}).lists_probed, all);
+    REQUIRE_EQ(stats_of(s, queries, (gs_search_options){.recall = 1}).lists_probed, all);
+    REQUIRE(stats_of(s, queries, (gs_search_options){0}).lists_probed < all / 4, "probed far");
+}
+
+static void free_set(void *set) {
+    gs_id_set_free(set);
+}
+
+UNIT(probing, reused_set_is_gathered_once_it_has_served_enough_queries) {
+    subject *s = normal_rows();
+    gs_id_set *set;
+    id_list allow = ids_counting(3, 40, 300);
+    REQUIRE_OK(gs_id_set_create(ids_view(allow), &set, &trial.err));
+    trial_defer(free_set, set);
+    matrix query = matrix_random(NORMAL, 1, DIM);
+    gs_search_options options = {.allow_set = set};
+    size_t before = subject_info(s).bytes;
+    for (int i = 0; i < 200; i++)
+        stats_of(s, query, options);
+    REQUIRE(stats_of(s, query, options).rows_screened <= 304, "it still scans masks");
+    REQUIRE(subject_info(s).bytes > before + 300 * DIM * sizeof(float), "the copy is not counted");
+    subject_remove(s, IDS(3));
+    REQUIRE(!s->index->filters, "a change left the copy");
+}
+
+UNIT(probing, remembered_filters_are_bounded) {
+    subject *s = normal_rows();
+    matrix query = matrix_random(NORMAL, 1, DIM);
+    size_t bytes[2];
+    for (int round = 0; round < 2; round++) {
+        for (int64_t i = 0; i < 150; i++)
+            ask(s->index, query, (request){.k = 3, .deny = IDS(i), .as_sets = true});
+        bytes[round] = subject_info(s).bytes;
+    }
+    REQUIRE_EQ((int64_t)bytes[1], (int64_t)bytes[0]);
+}
