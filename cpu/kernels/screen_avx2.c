@@ -138,10 +138,11 @@ GS_READS_SPARE_LANES void gs_screen_i8_avx2(const gs_panel_shape *shape, const g
                                             gs_screen_hits *hits) {
     tile work;
     memset(work.signs, 0xff, sizeof work.signs);
-    for (int q = 0; q < query_count; q++) {
-        work.codes[q] = queries[q]->codes;
-        work.starts[q] = queries[q]->starts;
-        work.weights[q] = queries[q]->weights;
+    for (int q = 0; q < GS_TILE_QUERIES; q++) {
+        const gs_screen_query *query = queries[q < query_count ? q : 0];
+        work.codes[q] = query->codes;
+        work.starts[q] = query->starts;
+        work.weights[q] = query->weights;
     }
     __asm__ volatile("" : : "r"(&work) : "memory"); /* so that forget_memory covers it */
     GS_FOR_TILE_SIZE(screen_tile, query_count, *shape, run, &work, hits);
