@@ -44,7 +44,7 @@ void gs_blas_screen_release(gs_blas_screen *screen) {
 }
 
 /* Fills whole panels; the rows past the block are zeros. */
-static void centre_rows(const gs_blas_screen *screen, const gs_encoder *encoder, gs_block block) {
+static void centre_rows(const gs_blas_screen *screen, const gs_encoder *encoder, gs_stretch block) {
     int64_t dim = encoder->codec->base.format.dim;
     for (int64_t r = 0; r < gs_round_up(block.rows, GS_PANEL_ROWS); r++) {
         float *out = screen->rows + r * dim;
@@ -61,7 +61,7 @@ static void centre_rows(const gs_blas_screen *screen, const gs_encoder *encoder,
     }
 }
 
-static void screen_tile(const gs_blas_screen *screen, gs_hunter *hunter, gs_block block,
+static void screen_tile(const gs_blas_screen *screen, gs_hunter *hunter, gs_stretch block,
                         gs_hunt *const *hunts, int64_t count) {
     const gs_encoder *encoder = &hunter->encoder;
     int64_t dim = encoder->codec->base.format.dim, rows = gs_round_up(block.rows, GS_PANEL_ROWS);
@@ -76,13 +76,13 @@ static void screen_tile(const gs_blas_screen *screen, gs_hunter *hunter, gs_bloc
     }
 }
 
-void gs_blas_screen_run(gs_blas_screen *screen, gs_hunter *hunter, gs_block block,
+void gs_blas_screen_run(gs_blas_screen *screen, gs_hunter *hunter, gs_stretch block,
                         gs_hunt *const *hunts, int64_t count) {
     int64_t dim = hunter->encoder.codec->base.format.dim;
     bool direct = count < FEWEST_QUERIES || (!screen->products && !allocate(screen, dim));
     int64_t step = direct ? gs_max(DIRECT_BYTES / 4 / dim, 1) : screen->tile_rows;
     for (int64_t done = 0; done < block.rows; done += step) {
-        gs_block part = {block.segment, block.first + done, gs_min(step, block.rows - done)};
+        gs_stretch part = {block.segment, block.first + done, gs_min(step, block.rows - done)};
         if (direct) {
             for (int64_t q = 0; q < count; q++)
                 gs_hunt_take_all(hunter, hunts[q], part);

@@ -16,7 +16,7 @@ typedef struct gs_blas_screen {
 void gs_blas_screen_adopt(gs_hunter *hunter, gs_hunt *hunt);
 /* Screens a block of at most GS_SCREEN_ROWS for count adopted hunts. It cannot fail: with no memory
  * for the tiles it scores every row. */
-void gs_blas_screen_run(gs_blas_screen *screen, gs_hunter *hunter, gs_block block,
+void gs_blas_screen_run(gs_blas_screen *screen, gs_hunter *hunter, gs_stretch block,
                         gs_hunt *const *hunts, int64_t count);
 void gs_blas_screen_release(gs_blas_screen *screen);
 

@@ -104,7 +104,7 @@ void gs_hunt_begin_round(gs_hunter *hunter, gs_hunt *hunt, int64_t wanted) {
         hunter->encoder.tier->rank->floor_of_best(hunt->scores, hunt->waiting, wanted);
 }
 
-void gs_hunt_advance_round(gs_hunter *hunter, gs_hunt *hunt, gs_block block) {
+void gs_hunt_advance_round(gs_hunter *hunter, gs_hunt *hunt, gs_stretch block) {
     int64_t count = 0;
     int32_t at = hunt->next_due;
     for (; at < hunt->waiting && hunt->slots[at].extent == block.segment->extent &&
@@ -140,14 +140,14 @@ void gs_hunt_settle(gs_hunter *hunter, gs_hunt *hunt) {
     set_limit(hunt);
 }
 
-static gs_slot slot_of(gs_block block, const gs_scored *hits, int32_t entry) {
+static gs_slot slot_of(gs_stretch block, const gs_scored *hits, int32_t entry) {
     int64_t panel = hits->panels[(uint32_t)entry / GS_PANEL_ROWS];
     return (gs_slot){block.segment->extent,
                      block.first + panel * GS_PANEL_ROWS + (uint32_t)entry % GS_PANEL_ROWS};
 }
 
 /* Sinks the scores of rows that are masked or lie past the block. */
-static void hide_rows(gs_block block, gs_scored *hits) {
+static void hide_rows(gs_stretch block, gs_scored *hits) {
     const uint64_t *skip = block.segment->skip;
     for (int64_t h = skip ? 0 : hits->count - 1; h < hits->count; h++) {
         int64_t start = (int64_t)hits->panels[h] * GS_PANEL_ROWS, row = block.first + start;
@@ -159,7 +159,7 @@ static void hide_rows(gs_block block, gs_scored *hits) {
 }
 
 /* With no limit yet every row survives, so the block's most promising k are scored at once. */
-static void seed(gs_hunter *hunter, gs_hunt *hunt, gs_block block, gs_scored *hits) {
+static void seed(gs_hunter *hunter, gs_hunt *hunt, gs_stretch block, gs_scored *hits) {
     float *scores = hits->scores;
     int64_t count =
         pick_best(hunter, scores, hits->slacks, hits->count * GS_PANEL_ROWS, hunt->best.k);
@@ -178,7 +178,7 @@ static void seed(gs_hunter *hunter, gs_hunt *hunt, gs_block block, gs_scored *hi
 
 /* Moves passing scores from entry first on to the waiting survivors, while there is room. Returns
  * the entry to go on from. */
-static int64_t enlist(gs_hunter *hunter, gs_hunt *hunt, gs_block block, gs_scored *hits,
+static int64_t enlist(gs_hunter *hunter, gs_hunt *hunt, gs_stretch block, gs_scored *hits,
                       int64_t first) {
     float *scores = hits->scores;
     int64_t entries = hits->count * GS_PANEL_ROWS, at = hunt->waiting;
@@ -198,7 +198,7 @@ static int64_t enlist(gs_hunter *hunter, gs_hunt *hunt, gs_block block, gs_score
     return count == passed ? entries : (first + hunter->picked[count]) / 8 * 8;
 }
 
-void gs_hunt_take(gs_hunter *hunter, gs_hunt *hunt, gs_block block, const gs_screened *screened) {
+void gs_hunt_take(gs_hunter *hunter, gs_hunt *hunt, gs_stretch block, const gs_screened *screened) {
     hunt->screened += block.rows;
     if (!screened->found) return;
     gs_scored *hits = &hunter->scored;
@@ -218,7 +218,7 @@ void gs_hunt_take(gs_hunter *hunter, gs_hunt *hunt, gs_block block, const gs_scr
     }
 }
 
-void gs_hunt_take_all(gs_hunter *hunter, gs_hunt *hunt, gs_block block) {
+void gs_hunt_take_all(gs_hunter *hunter, gs_hunt *hunt, gs_stretch block) {
     const uint64_t *skip = block.segment->skip;
     for (int64_t row = block.first, end = row + block.rows; row < end;) {
         gs_slot slots[SCORE_BATCH];

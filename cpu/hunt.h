@@ -39,26 +39,26 @@ typedef struct gs_hunter {
 } gs_hunter;
 
 /* Consecutive rows of a segment, from the start of a panel. */
-typedef struct gs_block {
+typedef struct gs_stretch {
     const gs_segment *segment;
     int64_t first, rows;
-} gs_block;
+} gs_stretch;
 
 /* Starts a hunt whose query, best and buffers are set, or moves it to another screen. */
 void gs_hunt_start(gs_hunter *hunter, gs_hunt *hunt);
 void gs_hunt_set_bound(gs_hunter *hunter, gs_hunt *hunt, gs_bound bound);
 
 /* Takes a screen's survivors in a block. */
-void gs_hunt_take(gs_hunter *hunter, gs_hunt *hunt, gs_block block, const gs_screened *screened);
+void gs_hunt_take(gs_hunter *hunter, gs_hunt *hunt, gs_stretch block, const gs_screened *screened);
 /* Scores every row of a block, with no screen. */
-void gs_hunt_take_all(gs_hunter *hunter, gs_hunt *hunt, gs_block block);
+void gs_hunt_take_all(gs_hunter *hunter, gs_hunt *hunt, gs_stretch block);
 /* Scores the survivors that still wait. */
 void gs_hunt_settle(gs_hunter *hunter, gs_hunt *hunt);
 
 /* A round scores about wanted of the most promising survivors, as the caller walks the rows in the
  * order that they were screened. Many hunts can so share each trip to memory. */
 void gs_hunt_begin_round(gs_hunter *hunter, gs_hunt *hunt, int64_t wanted);
-void gs_hunt_advance_round(gs_hunter *hunter, gs_hunt *hunt, gs_block block);
+void gs_hunt_advance_round(gs_hunter *hunter, gs_hunt *hunt, gs_stretch block);
 void gs_hunt_end_round(gs_hunter *hunter, gs_hunt *hunt);
 
 #endif

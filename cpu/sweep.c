@@ -15,7 +15,7 @@ enum { ON_INT8, LEAVING_INT8, ON_BLAS };
 
 /* A block, and the queries that meet it. */
 typedef struct visit {
-    gs_block block;
+    gs_stretch block;
     const int32_t *members;
     int64_t count;
 } visit;
@@ -158,7 +158,7 @@ static bool int8_is_losing(const gs_hunt *hunt) {
     return hunt->scored > hunt->screened / 8 + 16 * hunt->best.k + 512;
 }
 
-static const uint8_t *panels_of(gs_block block) {
+static const uint8_t *panels_of(gs_stretch block) {
     return gs_slot_lane((gs_slot){block.segment->extent, block.first});
 }
 
@@ -176,7 +176,7 @@ static void prefetch_tile(const gs_sweeper *sweeper, int64_t first, int64_t coun
     }
 }
 
-static void screen_int8(gs_sweeper *sweeper, gs_block block, gs_block next, int64_t count) {
+static void screen_int8(gs_sweeper *sweeper, gs_stretch block, gs_stretch next, int64_t count) {
     gs_hunter *hunter = &sweeper->hunter;
     const gs_panel_shape *shape = &hunter->encoder.codec->shape;
     gs_panel_run run = {panels_of(block), gs_ceil_div(block.rows, GS_PANEL_ROWS),
@@ -204,13 +204,13 @@ static void screen_int8(gs_sweeper *sweeper, gs_block block, gs_block next, int6
     }
 }
 
-static gs_block piece_of(gs_block block, int64_t start, int64_t rows) {
-    return (gs_block){block.segment, block.first + start, gs_min(rows, block.rows - start)};
+static gs_stretch piece_of(gs_stretch block, int64_t start, int64_t rows) {
+    return (gs_stretch){block.segment, block.first + start, gs_min(rows, block.rows - start)};
 }
 
 /* Makes the visit that is due. next may be empty. */
-static void make_visit(gs_sweeper *sweeper, gs_block next) {
-    gs_block block = sweeper->due.block;
+static void make_visit(gs_sweeper *sweeper, gs_stretch next) {
+    gs_stretch block = sweeper->due.block;
     const int32_t *members = sweeper->due.members;
     int64_t count = sweeper->due.count;
     sweeper->due.count = 0;
@@ -242,7 +242,7 @@ static void make_last_visit(gs_sweeper *sweeper) {
 }
 
 /* Cuts wholly hidden runs of 64 rows from both ends of a block that starts on a multiple of 64. */
-static gs_block trim(gs_block block) {
+static gs_stretch trim(gs_stretch block) {
     const uint64_t *skip = block.segment->skip;
     int64_t end = block.first + block.rows;
     while (skip && block.first < end && skip[block.first / 64] == UINT64_MAX)
@@ -260,8 +260,8 @@ static void sweep_list(gs_sweeper *sweeper, int64_t list, const int32_t *members
         for (int64_t first = 0; first < segment->rows; first += GS_SCREEN_ROWS) {
             if (sweeper->blocks++ % sweeper->share.parts != sweeper->share.part) continue;
             if (sweeper->plan.range && gs_range_failed(sweeper->plan.range)) return;
-            gs_block block =
-                trim((gs_block){segment, first, gs_min(GS_SCREEN_ROWS, segment->rows - first)});
+            gs_stretch block =
+                trim((gs_stretch){segment, first, gs_min(GS_SCREEN_ROWS, segment->rows - first)});
             if (block.rows <= 0) continue;
             if (sweeper->due.count) make_visit(sweeper, block);
             sweeper->due = (visit){block, members, count};
@@ -304,7 +304,7 @@ static void run_round(gs_sweeper *sweeper, int64_t wanted, int64_t step) {
             for (int64_t first = 0; first < list->segments[s].rows; first += step)
                 for (gs_hunt *hunt = hunts; hunt < end; hunt++)
                     gs_hunt_advance_round(&sweeper->hunter, hunt,
-                                          (gs_block){&list->segments[s], first, step});
+                                          (gs_stretch){&list->segments[s], first, step});
     for (gs_hunt *hunt = hunts; hunt < end; hunt++)
         gs_hunt_end_round(&sweeper->hunter, hunt);
 }
