@@ -15,10 +15,12 @@ GS_BEGIN_DECLS
 #define GS_MAX_NAME_LENGTH 63
 #define GS_MAX_GRAPH_NODES 2048
 #define GS_MAX_GRAPH_INDICES 64
-#define GS_MAX_GRAPH_OUTPUTS 8        /* of one compute, one text or one run */
-#define GS_MAX_GRAPH_TEXT (1 << 26)   /* bytes, most of which only constants can use */
-#define GS_MAX_EXPRESSION_LENGTH 4096 /* bytes in an index's metric or transform */
-#define GS_MAX_EXPRESSION_DEPTH 64    /* nested brackets, calls and unary operators */
+#define GS_MAX_GRAPH_OUTPUTS 8           /* of one compute, one text or one run */
+#define GS_MAX_GRAPH_TEXT (1 << 26)      /* bytes, most of which only constants can use */
+#define GS_MAX_EXPRESSION_LENGTH 4096    /* bytes in an index's metric or transform */
+#define GS_MAX_EXPRESSION_DEPTH 64       /* nested brackets, calls and unary operators */
+#define GS_MAX_CONSTANTS 64              /* of an index */
+#define GS_MAX_CONSTANT_VALUES (1 << 26) /* in all of them */
 
 typedef struct gs_graph gs_graph;
 
