@@ -5,6 +5,7 @@
 #include "cpu/copy.h"
 #include "cpu/cpu.h"
 #include "cpu/extent.h"
+#include "cpu/ops/ops.h"
 #include "cpu/scan.h"
 #include <stdio.h>
 #include <unistd.h>
@@ -72,4 +73,7 @@ const gs_backend gs_cpu_backend = {
     .read = gs_cpu_read,
     .scan = gs_cpu_scan,
     .scan_range = gs_cpu_scan_range,
+    .select = gs_cpu_select,
+    .matmul = gs_cpu_matmul,
+    .run = gs_cpu_run,
 };

@@ -3,17 +3,17 @@
 #include "base/arith.h"
 #include "base/error.h"
 #include "base/pool.h"
-#include "cpu/ops/runs.h"
+#include "cpu/ops/block.h"
 #include "view/loop.h"
 #include "view/view.h"
-#include <gsearch/element.h>
 #include <stdlib.h>
 
 /* Enough elements to repay waking a thread. */
 #define TASK_ELEMENTS 65536
 /* When the two sides run along different dimensions, a tile this wide keeps the source's cache
  * lines until all their elements are used. */
-#define CROSSED_COLUMNS 128
+#define CROSSED_COLUMNS 64
+#define TILE_ELEMENTS 4096
 
 typedef struct copy_job {
     gs_view src, dst; /* rank 2 or more */
@@ -21,9 +21,10 @@ typedef struct copy_job {
     int64_t tiles, tiles_per_task;
 } copy_job;
 
-static gs_run run_at(const gs_view *view, const int64_t *index) {
+static gs_block block_at(const gs_view *view, const int64_t *index) {
     int64_t bytes = gs_view_offset(view, index) * (int64_t)gs_element_size(view->dtype);
-    return (gs_run){(char *)view->data + bytes, view->dtype, view->strides[view->rank - 1]};
+    return (gs_block){(char *)view->data + bytes, view->dtype, view->strides[view->rank - 2],
+                      view->strides[view->rank - 1]};
 }
 
 static void copy_tile(const copy_job *job, int64_t tile) {
@@ -38,10 +39,9 @@ static void copy_tile(const copy_job *job, int64_t tile) {
         index[dim] = tile % shape[dim];
         tile /= shape[dim];
     }
-    int64_t columns = gs_min(job->tile_columns, shape[inner] - index[inner]);
-    int64_t end = gs_min(index[inner - 1] + job->tile_rows, shape[inner - 1]);
-    for (; index[inner - 1] < end; index[inner - 1]++)
-        gs_run_copy(run_at(&job->src, index), run_at(&job->dst, index), columns);
+    gs_block_copy(block_at(&job->src, index), block_at(&job->dst, index),
+                  gs_min(job->tile_rows, shape[inner - 1] - index[inner - 1]),
+                  gs_min(job->tile_columns, shape[inner] - index[inner]));
 }
 
 static void copy_task(void *user, int64_t task, int worker) {
@@ -72,15 +72,12 @@ gs_status gs_cpu_copy(const gs_call *call, gs_view src, gs_view dst, gs_error *e
             llabs(views[1].strides[dim]) < llabs(views[1].strides[fastest]))
             fastest = dim;
     if (fastest != inner) status = swap_dims(views, fastest, inner - 1, err);
-    /* Very short runs cost more in calls than long strided ones do in cache misses. */
-    bool turn = views[0].shape[inner] < 8 && views[0].shape[inner - 1] > views[0].shape[inner];
-    if (status == GS_OK && turn) status = swap_dims(views, inner - 1, inner, err);
     if (status != GS_OK) return status;
 
     copy_job job = {.dst = views[0], .src = views[1]};
     int64_t rows = job.dst.shape[inner - 1], columns = job.dst.shape[inner];
-    job.tile_columns = gs_min(columns, fastest != inner || turn ? CROSSED_COLUMNS : TASK_ELEMENTS);
-    job.tile_rows = gs_min(rows, fastest != inner ? 64 : TASK_ELEMENTS / job.tile_columns);
+    job.tile_columns = gs_min(columns, fastest != inner ? CROSSED_COLUMNS : TASK_ELEMENTS);
+    job.tile_rows = gs_clamp(TILE_ELEMENTS / job.tile_columns, 1, rows);
     job.column_tiles = gs_ceil_div(columns, job.tile_columns);
     job.row_tiles = gs_ceil_div(rows, job.tile_rows);
     job.tiles = gs_view_elements(dst) / (rows * columns) * job.row_tiles * job.column_tiles;

@@ -1,0 +1,69 @@
+/* The inner loops of tensor operations. Each file is compiled once for each instruction set, and
+ * all sets give the same bits. */
+#ifndef GS_CPU_OPS_KERNELS_H
+#define GS_CPU_OPS_KERNELS_H
+
+#include "expr/op.h"
+
+/* Dense arrays. out may be one of the inputs, and inputs that the operation lacks are unused. */
+typedef void gs_map_fn(const void *a, const void *b, const void *d, void *out, int64_t count);
+
+/* Reductions with their last operations fused in. Each rounds as the separate operations would. */
+typedef enum gs_fold_form {
+    GS_FOLD_SUM,
+    GS_FOLD_MAX,
+    GS_FOLD_MIN,
+    GS_FOLD_DOT,
+    GS_FOLD_SUM_ABS,
+    GS_FOLD_SUM_PRODUCT,
+    GS_FOLD_SUM_MIN,
+    GS_FOLD_SUM_MAX,
+    GS_FOLD_SUM_ABS_DIFFERENCE,
+    GS_FOLD_SUM_SQUARED_DIFFERENCE,
+    GS_FOLD_MAX_ABS_DIFFERENCE,
+    GS_FOLD_FORM_COUNT
+} gs_fold_form;
+
+/* Reduces each row of a and b to one element of out. A single row may come in parts, all but the
+ * last a multiple of 32 long: partials then holds its 32 partial results in between. */
+typedef struct gs_fold_job {
+    const void *a, *b;
+    int64_t a_stride, b_stride, rows, columns;
+    void *partials, *out;
+    bool resumes, finishes;
+} gs_fold_job;
+
+typedef void gs_fold_fn(const gs_fold_job *job);
+
+typedef struct gs_real_kernels {
+    gs_map_fn *map[GS_OP_COUNT];
+    gs_fold_fn *fold[GS_FOLD_FORM_COUNT];
+} gs_real_kernels;
+
+typedef struct gs_move_kernels {
+    /* Dense arrays of two different dtypes, as view/convert.h defines. */
+    void (*convert)(const void *src, gs_dtype from, void *dst, gs_dtype to, int64_t count);
+    /* Elements of 1, 2, 4, 8 or 16 bytes, at strides that count elements. */
+    void (*move)(const void *src, int64_t src_stride, void *dst, int64_t dst_stride, int64_t count,
+                 size_t size);
+    /* dst[r][c] = src[c][r] for elements of 4 bytes. */
+    void (*transpose)(const void *src, int64_t src_stride, void *dst, int64_t dst_stride,
+                      int64_t rows, int64_t columns);
+    /* memcpy that need not read dst into the cache first. Others see it after end_streams. */
+    void (*stream)(const void *src, void *dst, size_t bytes);
+    void (*end_streams)(void);
+} gs_move_kernels;
+
+typedef struct gs_op_kernels {
+    const gs_real_kernels *f32, *f64;
+    const gs_move_kernels *moves;
+} gs_op_kernels;
+
+extern const gs_real_kernels gs_f32_kernels_base, gs_f64_kernels_base;
+extern const gs_real_kernels gs_f32_kernels_avx2, gs_f64_kernels_avx2;
+extern const gs_move_kernels gs_move_kernels_base, gs_move_kernels_avx2;
+
+/* The fastest set that this processor runs. */
+const gs_op_kernels *gs_op_kernels_get(void);
+
+#endif

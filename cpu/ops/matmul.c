@@ -1,0 +1,48 @@
+/* Matrix products by OpenBLAS, which runs single-threaded on each tile. */
+#include "base/arith.h"
+#include "base/error.h"
+#include "base/pool.h"
+#include "cpu/ops/ops.h"
+#include "view/gemm.h"
+#include <cblas.h>
+
+/* Fixed, so that the threads do not change the bits, and large enough to repay BLAS's packing. */
+#define TILE 512
+
+typedef struct matmul_job {
+    gs_gemm_plan plan;
+    gs_dtype dtype;
+    int64_t row_tiles;
+} matmul_job;
+
+static void *element(const matmul_job *job, gs_gemm_operand matrix, int64_t row, int64_t column) {
+    int64_t at = matrix.transposed ? row * matrix.leading + column : column * matrix.leading + row;
+    return (char *)matrix.data + at * (int64_t)gs_dtype_size(job->dtype);
+}
+
+static void multiply_tile(void *user, int64_t task, int worker) {
+    (void)worker;
+    const matmul_job *job = user;
+    const gs_gemm_plan *plan = &job->plan;
+    int64_t row = task % job->row_tiles * TILE, column = task / job->row_tiles * TILE;
+    int m = (int)gs_min(TILE, plan->m - row), n = (int)gs_min(TILE, plan->n - column);
+    CBLAS_TRANSPOSE turn_a = plan->a.transposed ? CblasTrans : CblasNoTrans;
+    CBLAS_TRANSPOSE turn_b = plan->b.transposed ? CblasTrans : CblasNoTrans;
+    void *a = element(job, plan->a, row, 0), *b = element(job, plan->b, 0, column);
+    void *c = element(job, plan->c, row, column);
+    if (job->dtype == GS_F32)
+        cblas_sgemm(CblasColMajor, turn_a, turn_b, m, n, plan->k, 1, a, plan->a.leading, b,
+                    plan->b.leading, 0, c, plan->c.leading);
+    else
+        cblas_dgemm(CblasColMajor, turn_a, turn_b, m, n, plan->k, 1, a, plan->a.leading, b,
+                    plan->b.leading, 0, c, plan->c.leading);
+}
+
+gs_status gs_cpu_matmul(const gs_call *call, gs_view a, gs_view b, gs_view c, gs_error *err) {
+    matmul_job job = {.dtype = c.dtype};
+    if (!gs_gemm_plan_of(a, b, c, &job.plan))
+        return gs_fail(err, GS_ERR_INVALID, "matmul: BLAS cannot address these strides");
+    job.row_tiles = gs_ceil_div(job.plan.m, TILE);
+    gs_pool_run(call->threads, job.row_tiles * gs_ceil_div(job.plan.n, TILE), multiply_tile, &job);
+    return GS_OK;
+}

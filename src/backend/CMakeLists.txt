@@ -1,0 +1,1 @@
+gs_add_part(gs_backend ranking.c)

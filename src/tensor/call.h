@@ -1,0 +1,24 @@
+/* Tensor work for callers inside the library, who have checked their views. */
+#ifndef GS_TENSOR_CALL_H
+#define GS_TENSOR_CALL_H
+
+#include "backend/backend.h"
+#include "expr/plan.h"
+#include <gsearch/tensor.h>
+
+/* A call on a device, from the fields that public options have. */
+GS_NODISCARD gs_status gs_call_make(gs_device device, int threads, void *stream, gs_call *out,
+                                    gs_error *err);
+
+/* Makes *view one on the device, in the dtype. If that takes a copy, *holder receives the tensor
+ * behind it, for the caller to free, even after a failure. */
+GS_NODISCARD gs_status gs_call_bring(const gs_call *call, gs_device device, gs_dtype dtype,
+                                     gs_view *view, gs_tensor **holder, gs_error *err);
+
+/* Runs a program whose buffers are on the call's device. */
+GS_NODISCARD gs_status gs_call_run(const gs_call *call, const gs_program *program, gs_error *err);
+
+/* gs_op_apply, on the device that holds c. */
+GS_NODISCARD gs_status gs_call_apply(const gs_call *call, gs_op_request request, gs_error *err);
+
+#endif
