@@ -4,6 +4,7 @@
 
 #include "backend/backend.h"
 #include "base/arith.h"
+#include "base/error.h"
 #include <string.h>
 
 /* Inlined, so that a hash's state can live in our structs whatever release the system has. */
@@ -20,6 +21,9 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "structs are written a
 #define GS_FILE_MAX_BYTES (INT64_C(1) << 52)
 /* Bulk data moves in steps that stay in the cache between being copied, hashed and checked. */
 #define GS_FILE_STEP_BYTES (INT64_C(256) << 10)
+
+#define gs_fail_damaged(err, ...)                                                                  \
+    gs_fail(err, GS_ERR_FORMAT, "the index file is damaged: " __VA_ARGS__)
 
 /* A reader that does not know a section with this flag passes over it. */
 #define GS_SECTION_OPTIONAL 1u
@@ -83,5 +87,8 @@ int64_t gs_file_step_rows(gs_row_format format);
 /* Between admitted rows, dense f32 [count, dim], and their bytes in the file. */
 void gs_file_rows_pack(gs_row_format format, const float *rows, int64_t count, void *packed);
 void gs_file_rows_unpack(gs_row_format format, const void *packed, int64_t count, float *rows);
+/* Admits rows on the host, dense f32 [n, dim], which are those of a section from first on. */
+GS_NODISCARD gs_status gs_file_rows_admit(const gs_call *call, gs_row_format format, gs_view rows,
+                                          int64_t first, gs_section section, gs_error *err);
 
 #endif

@@ -2,23 +2,8 @@
  * every value is checked too. */
 #include "base/alloc.h"
 #include "base/float_mode.h"
-#include "cpu/cpu.h"
 #include "index/file/loader.h"
 #include "index/file/settings.h"
-#include "tensor/devices.h"
-
-gs_status gs_loader_admit(const gs_loader *loader, gs_row_format format, gs_view rows,
-                          int64_t first, gs_section section, gs_error *err) {
-    gs_call host = loader->index->call;
-    gs_row_fault fault = {0};
-    gs_status status = gs_context_get((gs_device){0}, &host.context, err);
-    if (status == GS_OK && rows.shape[0] > 0)
-        status = gs_cpu_backend.admit(&host, format, rows, &fault, err);
-    if (status != GS_OK || fault.kind == GS_ROW_SOUND) return status;
-    return gs_fail_damaged(err, "row %" PRId64 " of section '%s' %s", first + fault.row,
-                           gs_section_types[section].tag,
-                           fault.kind == GS_ROW_ZERO ? "is zero" : "has a value out of range");
-}
 
 static gs_status check_settings(const gs_file_settings *s, gs_error *err) {
     bool known = (s->kind == GS_KIND_FLAT || s->kind == GS_KIND_IVF) && s->metric >= GS_METRIC_L2 &&
@@ -117,7 +102,8 @@ static gs_status take_vectors(gs_loader *loader, gs_section section, int64_t cou
     *out = gs_view_matrix(NULL, GS_F32, count, format.dim);
     gs_status status =
         take_items(loader->source, section, count, gs_file_row_bytes(format), &out->data, err);
-    return status == GS_OK ? gs_loader_admit(loader, format, *out, 0, section, err) : status;
+    return status == GS_OK ? gs_file_rows_admit(&loader->index->call, format, *out, 0, section, err)
+                           : status;
 }
 
 static gs_status read_centroids(gs_loader *loader, gs_error *err) {
@@ -209,7 +195,7 @@ static void keep_mapping(void *user) {
     (void)user;
 }
 
-gs_status gs_file_load(gs_source *source, gs_mapping *mapping, const gs_open_options *options,
+gs_status gs_file_load(gs_source *source, gs_file_mapping *mapping, const gs_open_options *options,
                        gs_index **out, gs_error *err) {
     gs_float_mode mode = gs_float_mode_enter();
     gs_loader loader = {.source = source, .mapping = mapping};

@@ -46,7 +46,7 @@ static gs_status fit_codec(filler *f, const gs_call *call, gs_codec **out, gs_er
         if (status != GS_OK) break;
         gs_file_rows_unpack(f->format, f->staging.packed, 1, values + i * dim);
         gs_view one = gs_view_matrix(values + i * dim, GS_F32, 1, dim);
-        status = gs_loader_admit(loader, f->format, one, row, GS_SECTION_ROWS, err);
+        status = gs_file_rows_admit(&f->staging.host, f->format, one, row, GS_SECTION_ROWS, err);
     }
     if (status == GS_OK) {
         gs_view sample = gs_view_matrix(values, GS_F32, count, dim);
@@ -150,7 +150,8 @@ static gs_status read_rows(filler *f, void *packed, int64_t count, gs_error *err
     else
         gs_file_rows_unpack(f->format, packed, count, rows.data);
     f->rows_read += count;
-    return gs_loader_admit(f->loader, f->format, rows, f->rows_read - count, GS_SECTION_ROWS, err);
+    return gs_file_rows_admit(&f->staging.host, f->format, rows, f->rows_read - count,
+                              GS_SECTION_ROWS, err);
 }
 
 static gs_status stage_rows(filler *f, int64_t count, gs_error *err) {
@@ -211,7 +212,7 @@ static gs_status pass_through_rows(filler *f, uint8_t *codes, gs_error *err) {
 }
 
 /* Only survivors of the screen are read, so reading ahead would fill the cache to no purpose. */
-static void advise_scattered_reads(const gs_mapping *mapping, const uint8_t *rows) {
+static void advise_scattered_reads(const gs_file_mapping *mapping, const uint8_t *rows) {
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
     size_t start = (size_t)(rows - (const uint8_t *)mapping->data) / page * page;
     madvise((uint8_t *)mapping->data + start, mapping->bytes - start, MADV_RANDOM);

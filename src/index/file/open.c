@@ -1,38 +1,23 @@
 /* The public ways into the loader: a stream, a path, a mapping, and verification. */
-#include "base/alloc.h"
 #include "base/options.h"
 #include "index/file/loader.h"
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-static void free_mapping(void *user) {
-    gs_mapping *mapping = user;
-    munmap(mapping->data, mapping->bytes);
-    gs_release(mapping->rebuilt_codes);
-    gs_release(mapping);
-}
-
 static gs_status load_mapped(gs_source *source, const gs_open_options *options, gs_index **out,
                              gs_error *err) {
-    gs_mapping *mapping = gs_alloc_zeroed(1, sizeof *mapping);
-    if (!mapping) return gs_fail_nomem(err, "a mapping");
-    mapping->bytes = (size_t)source->size;
-    mapping->data = mmap(NULL, mapping->bytes, PROT_READ, MAP_SHARED, source->fd, 0);
-    if (mapping->data == MAP_FAILED) {
-        gs_status status = gs_fail_errno(err, errno, "cannot map it");
-        gs_release(mapping);
-        return status;
-    }
+    gs_file_mapping *mapping = NULL;
+    gs_status status = gs_file_mapping_create(source->fd, (size_t)source->size, &mapping, err);
+    if (!mapping) return status;
     source->map = mapping->data;
-    gs_status status = gs_file_load(source, mapping, options, out, err);
+    status = gs_file_load(source, mapping, options, out, err);
     if (status == GS_OK) {
-        (*out)->mapping.release = free_mapping;
+        (*out)->mapping.release = gs_file_mapping_free;
         (*out)->mapping.user = mapping;
     } else {
-        free_mapping(mapping);
+        gs_file_mapping_free(mapping);
     }
     return status;
 }

@@ -1,11 +1,12 @@
-/* Writing an index. The bytes depend on its content alone: removed rows are left out, and each
- * list's rows are joined whatever blocks hold them. */
+/* Writing an index. Removed rows are left out, and each list's rows are joined whatever blocks
+ * hold them. */
 #include "base/alloc.h"
 #include "base/atomic_file.h"
 #include "base/error.h"
 #include "base/float_mode.h"
 #include "base/options.h"
 #include "cpu/cpu.h"
+#include "index/file/mapping.h"
 #include "index/file/settings.h"
 #include "index/file/sink.h"
 #include "index/file/staging.h"
@@ -17,9 +18,9 @@ typedef struct saver {
     const gs_codec *codec; /* the CPU's, on any device */
     bool on_host;
     gs_staging staging;
-    int64_t staged;      /* slots waiting in it */
-    int64_t position;    /* rows visited so far */
-    int64_t label_bytes; /* summed by measure_labels */
+    int64_t staged;       /* slots waiting in it */
+    int64_t first_staged; /* the position of the first */
+    int64_t label_bytes;  /* summed by measure_labels */
     gs_error *err;
 } saver;
 
@@ -27,6 +28,7 @@ typedef struct saver {
 typedef struct run {
     gs_extent *extent;
     int64_t first, count;
+    int64_t position; /* of the first among the file's rows */
 } run;
 
 typedef void (*run_visitor)(saver *s, run rows);
@@ -37,7 +39,7 @@ static bool is_sound(const saver *s) {
 
 /* Calls visit for every row in the order of the file, and end_list, if given, after each list. */
 static void visit_runs(saver *s, run_visitor visit, void (*end_list)(saver *s)) {
-    s->position = 0;
+    int64_t position = 0;
     for (int64_t i = 0; i < s->layout->list_count && is_sound(s); i++) {
         const gs_list *list = &s->layout->lists[i];
         for (const gs_segment *segment = list->segments; segment != list->segments + list->count;
@@ -46,8 +48,8 @@ static void visit_runs(saver *s, run_visitor visit, void (*end_list)(saver *s)) 
                 end = segment->skip ? first : segment->rows;
                 while (end < segment->rows && !gs_segment_hides(segment, end))
                     end++;
-                if (end > first) visit(s, (run){segment->extent, first, end - first});
-                s->position += end - first;
+                if (end > first) visit(s, (run){segment->extent, first, end - first, position});
+                position += end - first;
             }
         }
         if (end_list) end_list(s);
@@ -97,7 +99,7 @@ static void write_labels(saver *s, run rows) {
     for (int64_t i = 0; i < rows.count; i++) {
         gs_label label = gs_labels_find(&s->index->labels, rows.extent->ids[rows.first + i]);
         if (!label.data) continue;
-        gs_file_label head = {s->position + i, (int64_t)label.length};
+        gs_file_label head = {rows.position + i, (int64_t)label.length};
         gs_sink_write(&s->sink, &head, sizeof head);
         gs_sink_write(&s->sink, label.data, head.length);
     }
@@ -106,6 +108,7 @@ static void write_labels(saver *s, run rows) {
 /* Queues rows that cannot be written as they lie, and calls flush whenever the queue is full. */
 static void stage(saver *s, run rows, void (*flush)(saver *s)) {
     for (int64_t i = 0; i < rows.count; i++) {
+        if (s->staged == 0) s->first_staged = rows.position + i;
         s->staging.slots[s->staged++] = (gs_slot){rows.extent, rows.first + i};
         if (s->staged == s->staging.capacity) flush(s);
     }
@@ -118,6 +121,11 @@ static int64_t fetch_staged(saver *s) {
     if (count == 0 || !is_sound(s)) return 0;
     s->sink.status = s->layout->context->backend->read(&s->index->call, s->staging.slots,
                                                        gs_staging_view(&s->staging, count), s->err);
+    /* Nothing has checked the values in a mapped file, and encoding needs numbers. */
+    if (is_sound(s) && s->index->mapping.release)
+        s->sink.status = gs_file_rows_admit(&s->staging.host, s->index->format,
+                                            gs_staging_view(&s->staging, count), s->first_staged,
+                                            GS_SECTION_ROWS, s->err);
     return is_sound(s) ? count : 0;
 }
 
@@ -141,6 +149,7 @@ static void write_codes(saver *s, run rows) {
         const uint8_t *codes = rows.extent->codes.data;
         gs_sink_write(&s->sink, codes + code_bytes(s, rows.first), code_bytes(s, whole));
         rows.first += whole;
+        rows.position += whole;
         rows.count -= whole;
     }
     stage(s, rows, flush_codes);
@@ -205,14 +214,15 @@ static gs_status write_sections(saver *s, gs_writer writer, gs_progress progress
 /* changes receives the count of the state that was written. */
 static gs_status write_index(const gs_index *index, gs_writer writer, gs_progress progress,
                              int64_t *changes, gs_error *err) {
+    gs_status status = gs_index_check_mapping(index, err);
+    if (status != GS_OK) return status;
     gs_float_mode mode = gs_float_mode_enter();
     gs_index_hold(index);
     const gs_layout *layout = index->layout;
     saver s = {.index = index, .layout = layout, .err = err};
     s.on_host = layout->context->backend == &gs_cpu_backend;
     s.codec = s.on_host ? layout->codec : layout->host_codec;
-    gs_status status =
-        gs_staging_create(&s.staging, &index->call, index->format, layout->rows, err);
+    status = gs_staging_create(&s.staging, &index->call, index->format, layout->rows, err);
     if (status == GS_OK) status = write_sections(&s, writer, progress);
     gs_staging_release(&s.staging);
     *changes = index->history.changes;

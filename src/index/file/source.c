@@ -114,11 +114,9 @@ static gs_status close_section(gs_source *source, gs_error *err) {
     XXH3_64bits_update(&source->hash, tail, (size_t)padding);
     memcpy(&source->checksum, tail + padding, sizeof source->checksum);
     if (source->unread || source->checksum == XXH3_64bits_digest(&source->hash)) return GS_OK;
-    return gs_fail(err, GS_ERR_FORMAT,
-                   "the index file is damaged: wrong checksum for section '%s', bytes %" PRId64
-                   " to %" PRId64,
-                   name_of(&source->frame).text, source->offset - padding - 8 - source->frame.bytes,
-                   source->offset);
+    return gs_fail_damaged(err, "wrong checksum for section '%s', bytes %" PRId64 " to %" PRId64,
+                           name_of(&source->frame).text,
+                           source->offset - padding - 8 - source->frame.bytes, source->offset);
 }
 
 static gs_status open_section(gs_source *source, gs_error *err) {
@@ -128,8 +126,7 @@ static gs_status open_section(gs_source *source, gs_error *err) {
     if (status != GS_OK) return status;
     if (frame->checksum != gs_frame_checksum(frame, source->checksum) || frame->bytes < 0 ||
         frame->bytes > GS_FILE_MAX_BYTES)
-        return gs_fail(err, GS_ERR_FORMAT,
-                       "the index file is damaged: bad section header at byte %" PRId64, start);
+        return gs_fail_damaged(err, "bad section header at byte %" PRId64, start);
     int64_t end = source->offset + frame->bytes + gs_section_padding(frame->bytes) + 8;
     if (!source->reader.read && end > source->size) return cut_short(source->size, err);
     source->left = frame->bytes;
@@ -182,8 +179,7 @@ gs_status gs_source_start(gs_source *source, gs_error *err) {
                        ", and gsearch %s reads up to version %d",
                        sound ? "needs" : "is damaged, or needs", header.version, gs_version(),
                        GS_FILE_VERSION);
-    if (!sound || header.version == 0)
-        return gs_fail(err, GS_ERR_FORMAT, "the index file is damaged: bad header at byte 0");
+    if (!sound || header.version == 0) return gs_fail_damaged(err, "bad header at byte 0");
     source->checksum = header.checksum;
     return open_known_section(source, err);
 }
@@ -197,15 +193,13 @@ gs_status gs_source_expect(const gs_source *source, gs_section section, int64_t 
                            gs_error *err) {
     const char *tag = gs_section_types[section].tag;
     if (source->section != section)
-        return gs_fail(err, GS_ERR_FORMAT,
-                       "the index file is damaged: section '%s' at byte %" PRId64 ", expected '%s'",
-                       name_of(&source->frame).text, source->offset, tag);
+        return gs_fail_damaged(err, "section '%s' at byte %" PRId64 ", expected '%s'",
+                               name_of(&source->frame).text, source->offset, tag);
     int64_t bytes;
     if (gs_checked_mul(count, size, &bytes) && bytes == source->frame.bytes) return GS_OK;
-    return gs_fail(err, GS_ERR_FORMAT,
-                   "the index file is damaged: section '%s' has %" PRId64
-                   " bytes, expected %" PRId64 " x %" PRId64,
-                   tag, source->frame.bytes, count, size);
+    return gs_fail_damaged(err,
+                           "section '%s' has %" PRId64 " bytes, expected %" PRId64 " x %" PRId64,
+                           tag, source->frame.bytes, count, size);
 }
 
 gs_status gs_source_next(gs_source *source, gs_error *err) {

@@ -1,0 +1,51 @@
+/* The file behind a mapped index. */
+#include "index/file/mapping.h"
+
+#include "base/alloc.h"
+#include "base/error.h"
+#include "index/file/source.h"
+#include "index/state.h"
+#include <errno.h>
+#include <sys/mman.h>
+
+gs_status gs_file_mapping_create(int fd, size_t bytes, gs_file_mapping **out, gs_error *err) {
+    void *data = mmap(NULL, bytes, PROT_READ, MAP_SHARED, fd, 0);
+    if (data == MAP_FAILED) return gs_fail_errno(err, errno, "cannot map it");
+    *out = gs_alloc(1, sizeof **out);
+    if (!*out) {
+        munmap(data, bytes);
+        return gs_fail_nomem(err, "a mapping");
+    }
+    **out = (gs_file_mapping){.data = data, .bytes = bytes};
+    return GS_OK;
+}
+
+void gs_file_mapping_free(void *mapping) {
+    gs_file_mapping *own = mapping;
+    munmap(own->data, own->bytes);
+    gs_release(own->rebuilt_codes);
+    gs_release(own);
+}
+
+static gs_status read_mapping(void *user, void *data, size_t bytes, size_t *got, gs_error *err) {
+    (void)err;
+    gs_file_mapping *rest = user;
+    *got = bytes < rest->bytes ? bytes : rest->bytes;
+    memcpy(data, rest->data, *got);
+    rest->data = (uint8_t *)rest->data + *got;
+    rest->bytes -= *got;
+    return GS_OK;
+}
+
+gs_status gs_index_check_mapping(const gs_index *index, gs_error *err) {
+    if (!index->mapping.user) return GS_OK;
+    const gs_file_mapping *whole = index->mapping.user;
+    /* The rows were marked for scattered reads, and are now all to be read in order. */
+    madvise(whole->data, whole->bytes, MADV_WILLNEED);
+    gs_file_mapping rest = *whole;
+    gs_source source = {.reader = {read_mapping, &rest}};
+    gs_status status = gs_source_start(&source, err);
+    while (status == GS_OK && source.section != GS_SECTION_END)
+        status = gs_source_next(&source, err);
+    return status;
+}
