@@ -8,6 +8,7 @@ add_executable(gsearch_cli
 gs_configure(gsearch_cli)
 set_target_properties(gsearch_cli PROPERTIES OUTPUT_NAME gsearch)
 target_link_libraries(gsearch_cli PRIVATE gs_formats gs_jansson gsearch_static m)
+target_link_libraries(gsearch_cli PRIVATE gs_bench)
 gs_install_program(gsearch_cli)
 
 if(TARGET gs_server)

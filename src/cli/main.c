@@ -7,6 +7,7 @@
 /* In the order of the help. Each is defined in its command's file. */
 /* clang-format off */
 #define COMMANDS(X) \
+    X(bench) \
     X(search) \
     X(build) \
     X(add) \
