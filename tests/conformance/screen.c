@@ -2,6 +2,8 @@
 #include "generate.h"
 
 #include "base/arith.h"
+#include "cpu/cpu.h"
+#include "index/state.h"
 
 enum { DIM = 96 };
 
@@ -32,6 +34,13 @@ static void require_screen_works(const subject *s, matrix like) {
             scored, s->model.count);
 }
 
+/* Without a sketch the checks below would pass, and show nothing. */
+static void require_sketch(const subject *s) {
+    if (!on_cpu() || s->options.storage == GS_I8) return;
+    REQUIRE(gs_cpu_panel_bytes(s->index->layout->codec) < (size_t)(GS_PANEL_ROWS * DIM),
+            "the codes are as wide as the rows");
+}
+
 CHECK(screen, low_rank_rows) {
     int64_t count = sketch_rows(), batch = scaled(24, 8);
     for (int64_t i = 0; i < gs_min(scaled(6, 1), FORMAT_COUNT); i++) {
@@ -40,6 +49,7 @@ CHECK(screen, low_rank_rows) {
         if (i < COUNT_OF(METRICS)) options.storage = GS_F32;
         matrix all = matrix_random(LOW_RANK, count + batch, DIM + i);
         subject *s = subject_of(options, matrix_slice(all, 0, count), NO_IDS);
+        require_sketch(s);
         matrix queries = matrix_slice(all, count, batch);
         search(s, queries, (request){.k = 100, .recall = 1, .threads = 1});
         require_screen_works(s, queries);
@@ -58,6 +68,7 @@ CHECK(screen, late_rows_outside_the_sketch) {
         gs_index_options options = format_options(kind, i + kind + 1);
         options.storage = GS_F32;
         subject *s = subject_of(options, matrix_random(LOW_RANK, count, DIM), NO_IDS);
+        require_sketch(s);
         const pattern patterns[] = {NORMAL, TIGHT_CLUMPS, MIXED_NORMS};
         for (int64_t j = 0; j < COUNT_OF(patterns); j++) {
             matrix late = matrix_fit(matrix_random(patterns[j], 104, DIM), GS_F32, &options);

@@ -10,7 +10,7 @@ staging staging_random(void) {
     static const gs_dtype dtypes[] = {GS_F32, GS_F32,  GS_F32, GS_F64,
                                       GS_F16, GS_BF16, GS_I8,  GS_U8};
     staging how = {.dtype = RANDOM_OF(dtypes)};
-    how.layout = (layout)random_below(LAYOUT_COUNT);
+    how.layout = (view_layout)random_below(LAYOUT_COUNT);
     how.on_device = one_in(2);
     return how;
 }
@@ -32,7 +32,7 @@ static void transfer(gs_view from, gs_view to) {
 }
 
 /* Sets the strides and the origin, and returns how many elements the buffer needs. */
-static int64_t arrange(staged *s, layout kind) {
+static int64_t arrange(staged *s, view_layout kind) {
     int64_t rows = gs_max(s->view.shape[0], 1), columns = s->view.shape[1], all = rows * columns;
     const struct {
         int64_t row_stride, column_stride, origin, elements;

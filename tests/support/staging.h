@@ -4,19 +4,19 @@
 
 #include "matrix.h"
 
-typedef enum layout {
+typedef enum view_layout {
     DENSE,
     PADDED, /* starts one element in, with an odd gap between rows: wide loads cannot be used */
     TRANSPOSED,
     REVERSED, /* both strides negative */
     EVERY_OTHER,
     LAYOUT_COUNT
-} layout;
+} view_layout;
 
 /* All zeros is dense f32 on the host. */
 typedef struct staging {
     gs_dtype dtype;
-    layout layout;
+    view_layout layout;
     bool on_device; /* the trial's device, which may be the CPU */
 } staging;
 
