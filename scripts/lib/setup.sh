@@ -24,6 +24,7 @@ has_package() {
     libclang-rt-dev) compgen -G "$(clang -print-runtime-dir 2>/dev/null)/libclang_rt.fuzzer*" >/dev/null ;;
     gcc-aarch64-linux-gnu) has_program aarch64-linux-gnu-gcc ;;
     libc6-dev-arm64-cross) aarch64-linux-gnu-gcc -print-file-name=libc.a 2>/dev/null | grep -q / ;;
+    locales) [[ -d /usr/share/i18n/locales ]] ;;
     qemu-user) has_program qemu-aarch64 ;;
     python3-venv) python3 -c 'import ensurepip' 2>/dev/null ;;
     python3-dev) python3 -c 'import os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")' 2>/dev/null ;;

@@ -27,12 +27,13 @@ def main() -> int:
     parser.add_argument("paths", nargs="*", type=Path, default=[ROOT], help="only files in these")
     parser.add_argument("--jobs", type=int, default=1)
     args = parser.parse_args()
+    build = args.build.resolve()
 
     # A file that several targets compile has several entries, and clang-tidy would run them all.
     entries = {
         entry["file"]: entry
-        for entry in json.loads((args.build / "compile_commands.json").read_text())
-        if not Path(entry["file"]).is_relative_to(args.build.resolve())
+        for entry in json.loads((build / "compile_commands.json").read_text())
+        if not any(Path(entry["file"]).is_relative_to(p) for p in (build, ROOT / ".venv"))
         and any(Path(entry["file"]).resolve().is_relative_to(p.resolve()) for p in args.paths)
     }
     sources = sorted(entries, key=lambda source: -Path(source).stat().st_size)
