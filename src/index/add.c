@@ -8,6 +8,7 @@
 #include "index/filter.h"
 #include "index/sort.h"
 #include "index/upkeep.h"
+#include <string.h>
 
 /* With no fixed number of lists, the first training makes this many. */
 #define FIRST_LISTS 32
@@ -162,8 +163,12 @@ static gs_status prepare(const addition *a, gs_pending *pending, gs_error *err) 
 static gs_status add_rows(addition *a, gs_error *err) {
     if (a->feed->count == 0) return GS_OK;
     gs_status status = check_ids(a, err);
+    gs_transform *fitted = NULL;
+    if (status == GS_OK && !a->feed->slots)
+        status = gs_index_transform_feed(a->index, a->feed, &fitted, err);
     gs_pending pending = begin(a);
     if (status == GS_OK) status = prepare(a, &pending, err);
+    pending.transform = fitted;
     if (status == GS_OK)
         status = gs_labels_prepare(&a->index->labels, pending.ids, a->labels, pending.id_count,
                                    &pending.labels, err);
@@ -210,7 +215,7 @@ static gs_status add_view(gs_index *index, gs_view vectors, const gs_add_options
     gs_status status = gs_index_check_writable(index, err);
     if (status == GS_OK) status = gs_options_read(given, &options, sizeof options, err);
     if (status == GS_OK)
-        status = gs_check_vectors(vectors, "vectors", GS_ANY_SIZE, index->format.dim, err);
+        status = gs_check_vectors(vectors, "vectors", GS_ANY_SIZE, index->recipe->dim, err);
     if (status == GS_OK && gs_view_is_given(options.ids_out))
         status = gs_check_output(options.ids_out, "ids_out", GS_I64, 1, vectors.shape[0], err);
     if (status != GS_OK) return status;
@@ -250,6 +255,32 @@ gs_status gs_index_upsert(gs_index *index, gs_view vectors, const gs_add_options
     return add_view(index, vectors, options, true, err);
 }
 
+static gs_status check_alike(const gs_index *index, const gs_index *other, gs_error *err) {
+    const gs_recipe *ours = index->recipe, *theirs = other->recipe;
+    if (theirs->dim != ours->dim)
+        return gs_fail(err, GS_ERR_INVALID, "other: has dim %" PRId64 ", expected %" PRId64,
+                       theirs->dim, ours->dim);
+    if (strcmp(theirs->metric_text, ours->metric_text) != 0)
+        return gs_fail(err, GS_ERR_INVALID, "other: has the metric %.128s, expected %.128s",
+                       theirs->metric_text, ours->metric_text);
+    if (gs_index_awaits_fit(other) && ours->transform_text &&
+        strcmp(theirs->transform_text, ours->transform_text) == 0)
+        return GS_OK; /* it has no rows */
+
+    void *data[2] = {0};
+    size_t bytes[2];
+    gs_status status = gs_recipe_to_bytes(ours, index->transform, &data[0], &bytes[0], err);
+    if (status == GS_OK)
+        status = gs_recipe_to_bytes(theirs, other->transform, &data[1], &bytes[1], err);
+    if (status == GS_OK && (bytes[0] != bytes[1] || memcmp(data[0], data[1], bytes[0]) != 0))
+        status = gs_fail(err, GS_ERR_INVALID,
+                         "other: its transform, the fit of that, or its constants differ; "
+                         "start both as copies of one trained index");
+    gs_release(data[0]);
+    gs_release(data[1]);
+    return status;
+}
+
 /* Under both writer locks. */
 static gs_status merge_rows(gs_index *index, const gs_index *other,
                             const gs_change_options *options, gs_error *err) {
@@ -282,18 +313,13 @@ gs_status gs_index_merge(gs_index *index, const gs_index *other, const gs_change
     if (status == GS_OK) status = gs_options_read(given, &options, sizeof options, err);
     if (status != GS_OK) return status;
     if (other == index) return gs_fail(err, GS_ERR_INVALID, "other: is the index itself");
-    if (other->format.dim != index->format.dim)
-        return gs_fail(err, GS_ERR_INVALID, "other: has dim %" PRId64 ", expected %" PRId64,
-                       other->format.dim, index->format.dim);
-    if (other->format.metric != index->format.metric)
-        return gs_fail(err, GS_ERR_INVALID, "other: has the metric %s, expected %s",
-                       gs_metric_name(other->format.metric), gs_metric_name(index->format.metric));
 
     bool index_first = (uintptr_t)index < (uintptr_t)other;
     gs_float_mode mode = gs_float_mode_enter();
     gs_index_hold(index_first ? index : other);
     gs_index_hold(index_first ? other : index);
-    status = merge_rows(index, other, &options, err);
+    status = check_alike(index, other, err);
+    if (status == GS_OK) status = merge_rows(index, other, &options, err);
     gs_index_let_go(index);
     gs_index_let_go(other);
     gs_float_mode_leave(mode);

@@ -65,9 +65,8 @@ static void note_lists(study *s, int level, int64_t query, const int64_t *ids) {
 
 static gs_status find_neighbours(study *s, int level, const gs_segment_list *lists,
                                  int64_t list_count, int64_t rows, gs_error *err) {
-    const gs_call *call = &s->work->call;
     int64_t k = NEIGHBOURS + 1;
-    int64_t most = gs_work_stride(s->work, (double)rows * (double)s->queries.shape[1]);
+    int64_t most = gs_work_stride(s->work, gs_work_scan_cost(s->work, rows, s->queries.shape[1]));
     float *distances = gs_alloc(s->count * k, sizeof *distances);
     int64_t *ids = gs_alloc(s->count * k, sizeof *ids);
     gs_status status = distances && ids ? GS_OK : gs_fail_nomem(err, "calibration");
@@ -79,9 +78,8 @@ static gs_status find_neighbours(study *s, int level, const gs_segment_list *lis
                            .queries = gs_rows_of(s->queries, at, step),
                            .lists = lists,
                            .list_count = list_count};
-        status =
-            call->context->backend->scan(call, &job, gs_view_matrix(distances, GS_F32, step, k),
-                                         gs_view_matrix(ids, GS_I64, step, k), err);
+        status = gs_work_scan(s->work, &job, gs_view_matrix(distances, GS_F32, step, k),
+                              gs_view_matrix(ids, GS_I64, step, k), err);
         for (int64_t i = 0; status == GS_OK && i < step; i++)
             note_lists(s, level, at + i, ids + i * k);
         if (status == GS_OK)

@@ -3,7 +3,6 @@
 
 #include "base/alloc.h"
 #include "base/arith.h"
-#include "index/metric.h"
 #include "index/sample.h"
 
 gs_status gs_centroids_create(const gs_call *call, gs_metric metric, gs_view values,
@@ -17,8 +16,7 @@ gs_status gs_centroids_create(const gs_call *call, gs_metric metric, gs_view val
     centroids->count = count;
 
     gs_work work = {.call = *call};
-    gs_row_format format = {
-        .dim = values.shape[1], .metric = gs_metric_of_lists(metric), .storage = GS_F32};
+    gs_row_format format = {.dim = values.shape[1], .metric = metric, .storage = GS_F32};
     gs_feed feed = gs_feed_of_view(&work, format, "centroids", values);
     gs_sample sample;
     gs_status status =

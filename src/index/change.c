@@ -86,21 +86,27 @@ gs_status gs_index_remove(gs_index *index, gs_view ids, const gs_change_options 
     return change(index, ids, options, prepare_remove, removed, err);
 }
 
-/* Checks the input of a call that only IVF takes. A view that is not given has no rows. */
-static gs_status open_input(const changer *c, const char *call, const char *name, gs_feed *feed,
-                            gs_error *err) {
-    const gs_index *index = c->pending.index;
-    *feed = gs_feed_of_view(c->pending.work, gs_format_unrounded(index->format), name, c->input);
-    if (index->kind != GS_KIND_IVF)
-        return gs_fail(err, GS_ERR_INVALID, "%s: applies to an ivf index, and this one is flat",
-                       call);
-    if (!gs_view_is_given(c->input)) {
-        feed->count = 0;
-        return GS_OK;
-    }
-    gs_status status = gs_check_vectors(c->input, name, GS_ANY_SIZE, index->format.dim, err);
-    if (status == GS_OK && feed->count == 0)
+static gs_status check_ivf(const changer *c, const char *call, gs_error *err) {
+    if (c->pending.index->kind == GS_KIND_IVF) return GS_OK;
+    return gs_fail(err, GS_ERR_INVALID, "%s: applies to an ivf index, and this one is flat", call);
+}
+
+static gs_status check_input(const changer *c, const char *name, int64_t dim, gs_error *err) {
+    gs_status status = gs_check_vectors(c->input, name, GS_ANY_SIZE, dim, err);
+    if (status == GS_OK && c->input.shape[0] == 0)
         return gs_fail(err, GS_ERR_INVALID, "%s: got 0 rows, expected 1 or more", name);
+    return status;
+}
+
+/* Checks every row of the input, though only a sample may be used. A view that is not given
+ * has none. */
+static gs_status open_input(changer *c, const char *name, gs_feed *feed, gs_error *err) {
+    const gs_index *index = c->pending.index;
+    *feed = (gs_feed){0};
+    if (!gs_view_is_given(c->input)) return GS_OK;
+    *feed = gs_feed_of_view(c->pending.work, gs_format_unrounded(index->format), name, c->input);
+    gs_status status = check_input(c, name, index->recipe->dim, err);
+    if (status == GS_OK) status = gs_index_transform_feed(index, feed, &c->pending.transform, err);
     if (status == GS_OK) status = gs_feed_check(feed, err);
     gs_feed_release(feed);
     return status;
@@ -109,8 +115,13 @@ static gs_status open_input(const changer *c, const char *call, const char *name
 static gs_status prepare_train(changer *c, gs_error *err) {
     gs_pending *pending = &c->pending;
     gs_feed feed;
-    gs_status status = open_input(c, "train", "vectors", &feed, err);
+    gs_status status = pending->index->recipe->needs_fit ? GS_OK : check_ivf(c, "train", err);
+    if (status == GS_OK) status = open_input(c, "vectors", &feed, err);
     if (status != GS_OK) return status;
+    if (pending->index->kind == GS_KIND_FLAT) {
+        c->is_void = !pending->transform;
+        return GS_OK;
+    }
     int64_t stored = pending->index->layout->rows, rows = feed.count ? feed.count : stored;
     int64_t size = gs_max(rows, stored), lists = pending->fixed_lists;
     if (!lists) lists = gs_clamp(rows / GS_TRAINING_ROWS_A_LIST, 1, gs_lists_for(size));
@@ -134,16 +145,15 @@ gs_status gs_index_train(gs_index *index, gs_view vectors, const gs_change_optio
 
 static gs_status prepare_centroids(changer *c, gs_error *err) {
     gs_pending *pending = &c->pending;
-    gs_feed feed;
+    gs_row_format format = pending->index->format;
     gs_centroids *centroids = NULL;
-    gs_status status = open_input(c, "set_centroids", "centroids", &feed, err);
-    if (status == GS_OK && feed.count == 0)
-        return gs_fail(err, GS_ERR_INVALID, "centroids: none were given");
+    gs_status status = check_ivf(c, "set_centroids", err);
+    if (status == GS_OK) status = check_input(c, "centroids", format.dim, err);
     if (status == GS_OK)
-        status = gs_centroids_create(&pending->work->call, pending->index->format.metric, c->input,
-                                     &centroids, err);
+        status =
+            gs_centroids_create(&pending->work->call, format.metric, c->input, &centroids, err);
     if (status == GS_OK) status = gs_pending_move_all(pending, centroids, err);
-    pending->fixed_lists = feed.count;
+    pending->fixed_lists = c->input.shape[0];
     pending->history.pinned = 1;
     return status;
 }
@@ -156,7 +166,11 @@ gs_status gs_index_set_centroids(gs_index *index, gs_view centroids,
 static gs_status prepare_calibrate(changer *c, gs_error *err) {
     gs_pending *pending = &c->pending;
     gs_feed feed;
-    gs_status status = open_input(c, "calibrate", "queries", &feed, err);
+    gs_status status = check_ivf(c, "calibrate", err);
+    if (status == GS_OK && gs_index_awaits_fit(pending->index))
+        return gs_fail(err, GS_ERR_INVALID,
+                       "calibrate: the transform is not fitted; train or add first");
+    if (status == GS_OK) status = open_input(c, "queries", &feed, err);
     if (status != GS_OK) return status;
     pending->replaces_queries = true;
     pending->query_count = gs_min(feed.count, GS_CALIBRATION_QUERIES);

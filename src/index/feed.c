@@ -15,6 +15,11 @@ gs_feed gs_feed_of_view(const gs_work *work, gs_row_format format, const char *n
         .work = work, .format = format, .name = name, .count = view.shape[0], .view = view};
 }
 
+gs_feed gs_feed_of_input(const gs_work *work, const char *name, gs_view view) {
+    gs_row_format format = {.dim = view.shape[1], .metric = GS_METRIC_L2, .storage = GS_F32};
+    return gs_feed_of_view(work, format, name, view);
+}
+
 gs_feed gs_feed_of_slots(const gs_work *work, gs_row_format format, const gs_call *home,
                          const gs_slot *slots, const int64_t *ids, int64_t count) {
     bool as_stored = count > 0 && slots[0].extent->codec->format.storage == format.storage;
@@ -36,13 +41,19 @@ void gs_feed_release(gs_feed *feed) {
 }
 
 static bool is_read_in_place(const gs_feed *feed) {
-    return !feed->slots && feed->format.storage == GS_F32 &&
+    return !feed->slots && !feed->transform && feed->format.storage == GS_F32 &&
            gs_call_can_use(&feed->work->call, feed->view, GS_F32);
+}
+
+/* The width of the rows as they arrive. */
+static int64_t input_dim(const gs_feed *feed) {
+    return feed->transform ? feed->view.shape[1] : feed->format.dim;
 }
 
 int64_t gs_feed_step(const gs_feed *feed, int64_t start, double cost) {
     /* Copying, admitting and encoding one coordinate takes as long as some 200 multiply-adds. */
-    int64_t dim = feed->format.dim, rows = gs_work_stride(feed->work, cost + 200.0 * (double)dim);
+    int64_t dim = gs_max(feed->format.dim, input_dim(feed));
+    int64_t rows = gs_work_stride(feed->work, cost + 200.0 * (double)dim);
     if (!is_read_in_place(feed)) rows = gs_min(rows, gs_work_room(feed->work) / 4 / (4 * dim));
     return gs_min(gs_clamp(rows, 1, MOST_ROWS_A_STEP), feed->count - start);
 }
@@ -72,17 +83,9 @@ static gs_status reserve(gs_feed *feed, int64_t rows, gs_error *err) {
     return GS_OK;
 }
 
-static gs_status find_fault(const gs_feed *feed, gs_view rows, gs_row_fault *fault, gs_error *err) {
-    gs_call call;
-    *fault = (gs_row_fault){0};
-    gs_status status = call_on(feed, rows.device, &call, err);
-    if (status != GS_OK) return status;
-    return call.context->backend->admit(&call, feed->format, rows, fault, err);
-}
-
 static gs_status refuse(const gs_feed *feed, gs_view rows, int64_t start, gs_row_fault fault,
                         gs_error *err) {
-    const char *unit = feed->slots ? "id" : "row";
+    const char *unit = feed->slots ? "id" : feed->transform ? "after the transform, row" : "row";
     int64_t row = feed->slots ? feed->ids[start + fault.row] : start + fault.row;
     if (fault.kind == GS_ROW_ZERO)
         return gs_fail(err, GS_ERR_INVALID,
@@ -111,30 +114,55 @@ static gs_status refuse(const gs_feed *feed, gs_view rows, int64_t start, gs_row
                    unit, row, fault.column, (double)value, whose, limit);
 }
 
-gs_status gs_feed_read(gs_feed *feed, int64_t start, int64_t count, gs_view *rows, gs_error *err) {
-    gs_status status = GS_OK;
+static gs_status convert(gs_feed *feed, int64_t start, int64_t count, gs_view *rows,
+                         gs_error *err) {
     if (is_read_in_place(feed)) {
         *rows = gs_view_matrix(gs_rows_of(feed->view, start, count).data, GS_F32, count,
                                feed->format.dim);
         rows->device = feed->view.device;
-    } else {
-        status = reserve(feed, count, err);
-        if (status != GS_OK) return status;
-        *rows = gs_rows_of(feed->buffer, 0, count);
-        status =
-            feed->slots
-                ? feed->home.context->backend->read(&feed->home, feed->slots + start, *rows, err)
-                : gs_call_copy(&feed->work->call, gs_rows_of(feed->view, start, count), *rows, err);
+        return GS_OK;
     }
-    if (status != GS_OK || start + count <= feed->admitted) return status;
-
-    gs_row_fault fault;
-    status = find_fault(feed, *rows, &fault, err);
+    gs_status status = reserve(feed, count, err);
     if (status != GS_OK) return status;
-    if (fault.kind != GS_ROW_SOUND) return refuse(feed, *rows, start, fault, err);
+    *rows = gs_rows_of(feed->buffer, 0, count);
+    if (feed->slots)
+        return feed->home.context->backend->read(&feed->home, feed->slots + start, *rows, err);
+    return gs_call_copy(&feed->work->call, gs_rows_of(feed->view, start, count), *rows, err);
+}
+
+static gs_status admit(gs_feed *feed, int64_t start, gs_view rows, gs_error *err) {
+    int64_t end = start + rows.shape[0];
+    if (end <= feed->admitted) return GS_OK;
+    gs_call call;
+    gs_row_fault fault = {0};
+    gs_status status = call_on(feed, rows.device, &call, err);
+    if (status == GS_OK)
+        status = call.context->backend->admit(&call, feed->format, rows, &fault, err);
+    if (status != GS_OK) return status;
+    if (fault.kind != GS_ROW_SOUND) return refuse(feed, rows, start, fault, err);
     /* Any other storage rounds the copy, so it admits each time. */
-    if (feed->format.storage == GS_F32 && start <= feed->admitted) feed->admitted = start + count;
+    if (feed->format.storage == GS_F32 && start <= feed->admitted) feed->admitted = end;
     return GS_OK;
+}
+
+static gs_status transform(gs_feed *feed, int64_t start, int64_t count, gs_view *rows,
+                           gs_error *err) {
+    gs_feed input = gs_feed_of_input(feed->work, feed->name, feed->view);
+    gs_view given;
+    gs_status status = convert(&input, start, count, &given, err);
+    if (status == GS_OK) status = admit(&input, start, given, err);
+    if (status == GS_OK) status = reserve(feed, count, err);
+    if (status == GS_OK) {
+        *rows = gs_rows_of(feed->buffer, 0, count);
+        status = gs_transform_apply(feed->transform, &feed->work->call, given, *rows, err);
+    }
+    gs_feed_release(&input);
+    return status;
+}
+
+gs_status gs_feed_read(gs_feed *feed, int64_t start, int64_t count, gs_view *rows, gs_error *err) {
+    gs_status status = (feed->transform ? transform : convert)(feed, start, count, rows, err);
+    return status == GS_OK ? admit(feed, start, *rows, err) : status;
 }
 
 static gs_status pick_slots(const gs_feed *feed, const int64_t *positions, gs_view rows,
@@ -152,7 +180,7 @@ static gs_status pick_slots(const gs_feed *feed, const int64_t *positions, gs_vi
  * rows, so there a run also takes in the gaps, and is then closed up. */
 static gs_status pick_from_view(const gs_feed *feed, const int64_t *positions, int64_t count,
                                 gs_view rows, int64_t *taken, gs_error *err) {
-    int64_t dim = feed->format.dim, room = rows.shape[0], done = 0;
+    int64_t dim = rows.shape[1], room = rows.shape[0], done = 0;
     int64_t widest_gap = feed->view.device.type == GS_DEVICE_CPU ? 1 : 1 + 65536 / dim;
     float *out = rows.data;
     while (done < gs_min(count, room)) {
@@ -190,25 +218,35 @@ static gs_status refuse_first(gs_feed *feed, gs_error *err) {
     return gs_fail(err, GS_ERR_INVALID, "%s: the values changed during the call", feed->name);
 }
 
+/* Takes picked rows the rest of the way that a read would. */
+static gs_status deliver(gs_feed *feed, gs_view picked, const int64_t *to, float *out,
+                         gs_error *err) {
+    gs_feed rest = gs_feed_of_view(feed->work, feed->format, feed->name, picked);
+    rest.transform = feed->transform;
+    rest.admitted = feed->admitted == feed->count ? rest.count : 0;
+    gs_view rows;
+    gs_status status = gs_feed_read(&rest, 0, rest.count, &rows, err);
+    int64_t dim = feed->format.dim;
+    for (int64_t i = 0; status == GS_OK && i < rest.count; i++)
+        memcpy(out + to[i] * dim, (const float *)rows.data + i * dim, (size_t)dim * sizeof *out);
+    gs_feed_release(&rest);
+    return status == GS_ERR_INVALID ? refuse_first(feed, err) : status;
+}
+
 gs_status gs_feed_pick(gs_feed *feed, const int64_t *positions, const int64_t *to, int64_t count,
                        float *out, gs_error *err) {
-    int64_t dim = feed->format.dim, room = gs_clamp((1 << 18) / dim, 1, gs_max(feed->count, 1));
-    float *staged = gs_alloc(room * dim, sizeof *staged);
-    if (!staged) return gs_fail_nomem(err, "a sample");
+    int64_t dim = input_dim(feed);
+    int64_t room = gs_clamp((1 << 18) / gs_max(dim, feed->format.dim), 1, gs_max(feed->count, 1));
+    gs_view rows = gs_view_matrix(gs_alloc(room * dim, sizeof(float)), GS_F32, room, dim);
+    if (!rows.data) return gs_fail_nomem(err, "a sample");
     gs_status status = GS_OK;
     for (int64_t at = 0, taken; status == GS_OK && at < count; at += taken) {
-        gs_view rows = gs_view_matrix(staged, GS_F32, room, dim);
-        gs_row_fault fault = {0};
         taken = gs_min(room, count - at);
         status = feed->slots ? pick_slots(feed, positions + at, gs_rows_of(rows, 0, taken), err)
                              : pick_from_view(feed, positions + at, count - at, rows, &taken, err);
-        if (status == GS_OK && feed->admitted < feed->count)
-            status = find_fault(feed, gs_rows_of(rows, 0, taken), &fault, err);
-        if (status == GS_OK && fault.kind != GS_ROW_SOUND) status = refuse_first(feed, err);
-        for (int64_t i = 0; status == GS_OK && i < taken; i++)
-            memcpy(out + to[at + i] * dim, staged + i * dim, (size_t)dim * sizeof *out);
+        if (status == GS_OK) status = deliver(feed, gs_rows_of(rows, 0, taken), to + at, out, err);
     }
-    gs_release(staged);
+    gs_release(rows.data);
     return status;
 }
 

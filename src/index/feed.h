@@ -1,4 +1,5 @@
-/* The one way in for rows and queries: converted to dense f32 and admitted, a block at a time. */
+/* The one way in for rows and queries: converted to dense f32, transformed and admitted, a block at
+ * a time. */
 #ifndef GS_INDEX_FEED_H
 #define GS_INDEX_FEED_H
 
@@ -14,6 +15,7 @@ typedef struct gs_feed {
 
     /* The rows are the caller's view, or else are stored in slots on the device of home. */
     gs_view view;
+    const gs_transform *transform; /* from the view's width to the format's; or NULL */
     const gs_slot *slots;
     gs_call home;
 
@@ -24,6 +26,8 @@ typedef struct gs_feed {
 
 /* view has been checked. */
 gs_feed gs_feed_of_view(const gs_work *work, gs_row_format format, const char *name, gs_view view);
+/* A view's rows before any transform, checked only for values that are out of range. */
+gs_feed gs_feed_of_input(const gs_work *work, const char *name, gs_view view);
 /* The slots are of one codec. home is the call that can read them. */
 gs_feed gs_feed_of_slots(const gs_work *work, gs_row_format format, const gs_call *home,
                          const gs_slot *slots, const int64_t *ids, int64_t count);

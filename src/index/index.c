@@ -53,19 +53,26 @@ gs_status gs_index_check_writable(const gs_index *index, gs_error *err) {
                    "index: it is mapped, so read-only; load it without mmap");
 }
 
-static gs_status check_options(gs_index_options *options, gs_error *err) {
-    if (options->transform || options->constant_count)
-        return gs_fail(err, GS_ERR_UNSUPPORTED, "transform and constants: not supported");
-    gs_status status = gs_check_dim(options->dim, err);
-    if (status == GS_OK && options->metric_text)
-        status = gs_metric_parse(options->metric_text, &options->metric, err);
-    if (status == GS_OK) status = gs_check_metric(options->metric, err);
-    if (status != GS_OK) return status;
+gs_status gs_index_transform_feed(const gs_index *index, gs_feed *feed, gs_transform **fitted,
+                                  gs_error *err) {
+    feed->transform = index->transform;
+    if (!gs_index_awaits_fit(index) || feed->count == 0) return GS_OK;
+    gs_feed input = gs_feed_of_input(feed->work, feed->name, feed->view);
+    gs_status status = gs_feed_check(&input, err);
+    gs_feed_release(&input);
+    if (status == GS_OK)
+        status = gs_transform_fit(index->recipe, &feed->work->call, feed->view,
+                                  &feed->work->progress, fitted, err);
+    feed->transform = *fitted;
+    return status;
+}
+
+static gs_status check_options(const gs_index_options *options, gs_error *err) {
     if (options->kind != GS_KIND_FLAT && options->kind != GS_KIND_IVF)
         return gs_fail(err, GS_ERR_INVALID, "kind: got %d, expected flat or ivf",
                        (int)options->kind);
     gs_dtype storage;
-    status = gs_storage_parse(gs_dtype_name(options->storage), &storage, err);
+    gs_status status = gs_storage_parse(gs_dtype_name(options->storage), &storage, err);
     if (status != GS_OK) return status;
     if (options->lists && options->kind != GS_KIND_IVF)
         return gs_fail(err, GS_ERR_INVALID, "lists: applies to an ivf index, and this one is flat");
@@ -76,17 +83,31 @@ static gs_status check_options(gs_index_options *options, gs_error *err) {
     return GS_OK;
 }
 
-/* An index with no layout yet. */
-static gs_index *allocate(gs_row_format format, gs_kind kind, uint64_t seed, const gs_call *call) {
-    gs_index *index = gs_alloc_zeroed(1, sizeof *index);
-    if (!index) return NULL;
-    index->format = format;
-    index->kind = kind;
-    index->seed = seed;
-    index->call = *call;
+/* Makes an index with no layout yet. It takes the recipe and the transform, even when it fails. */
+static gs_status allocate(const gs_index_options *options, gs_recipe *recipe,
+                          gs_transform *transform, gs_index **out, gs_error *err) {
+    gs_call call;
+    gs_status status = check_options(options, err);
+    if (status == GS_OK)
+        status =
+            gs_call_open(options->device, options->threads, options->scratch_bytes, &call, err);
+    gs_index *index = *out = status == GS_OK ? gs_alloc_zeroed(1, sizeof *index) : NULL;
+    if (!index) {
+        gs_transform_free(transform);
+        gs_recipe_free(recipe);
+        return status == GS_OK ? gs_fail_nomem(err, "an index") : status;
+    }
+    index->recipe = recipe;
+    index->transform = transform;
+    index->format = (gs_row_format){
+        .dim = recipe->stored_dim, .metric = recipe->stored_metric, .storage = options->storage};
+    index->kind = options->kind;
+    index->seed = options->seed;
+    index->call = call;
+    index->fixed_lists = options->lists;
     index->history.largest_id = -1;
     gs_lock_init(&index->lock);
-    return index;
+    return GS_OK;
 }
 
 static gs_status finish(gs_index *index, gs_status status, gs_index **out) {
@@ -97,29 +118,32 @@ static gs_status finish(gs_index *index, gs_status status, gs_index **out) {
     return status;
 }
 
+gs_status gs_index_create_from_recipe(const gs_index_options *options, gs_recipe *recipe,
+                                      gs_transform *transform, gs_index **out, gs_error *err) {
+    gs_index *index;
+    gs_status status = allocate(options, recipe, transform, &index, err);
+    if (status != GS_OK) return status;
+    gs_work work = gs_index_work(index, NULL, (gs_progress){0});
+    gs_feed none = gs_feed_of_slots(&work, index->format, &work.call, NULL, NULL, 0);
+    gs_float_mode mode = gs_float_mode_enter();
+    if (gs_index_awaits_fit(index) && !recipe->needs_fit)
+        status = gs_transform_fit(recipe, &work.call, gs_view_matrix(NULL, GS_F32, 0, recipe->dim),
+                                  &work.progress, &index->transform, err);
+    if (status == GS_OK) status = gs_layout_build(index, &none, 1, NULL, NULL, &index->layout, err);
+    gs_float_mode_leave(mode);
+    return finish(index, status, out);
+}
+
 gs_status gs_index_create(const gs_index_options *given, gs_index **out, gs_error *err) {
     gs_index_options options;
-    gs_call call;
+    gs_recipe *recipe;
     gs_status status = gs_check_pointer(out, "out", err);
     if (status != GS_OK) return status;
     *out = NULL;
     status = gs_options_read(given, &options, sizeof options, err);
-    if (status == GS_OK) status = check_options(&options, err);
-    if (status == GS_OK)
-        status = gs_call_open(options.device, options.threads, options.scratch_bytes, &call, err);
-    if (status != GS_OK) return status;
-
-    gs_row_format format = {
-        .dim = options.dim, .metric = options.metric, .storage = options.storage};
-    gs_index *index = allocate(format, options.kind, options.seed, &call);
-    if (!index) return gs_fail_nomem(err, "an index");
-    index->fixed_lists = options.lists;
-    gs_work work = {.call = call};
-    gs_feed none = gs_feed_of_slots(&work, format, &call, NULL, NULL, 0);
-    gs_float_mode mode = gs_float_mode_enter();
-    status = gs_layout_build(index, &none, 1, NULL, NULL, &index->layout, err);
-    gs_float_mode_leave(mode);
-    return finish(index, status, out);
+    if (status == GS_OK) status = gs_check_dim(options.dim, err);
+    if (status == GS_OK) status = gs_recipe_create(&options, &recipe, err);
+    return status == GS_OK ? gs_index_create_from_recipe(&options, recipe, NULL, out, err) : status;
 }
 
 void gs_index_free(gs_index *index) {
@@ -130,6 +154,8 @@ void gs_index_free(gs_index *index) {
     gs_layout_free(index->layout);
     gs_labels_release(&index->labels);
     gs_release(index->calibration_queries);
+    gs_transform_free(index->transform);
+    gs_recipe_free(index->recipe);
     if (index->mapping.release) index->mapping.release(index->mapping.user);
     gs_release(index);
 }
@@ -171,7 +197,7 @@ gs_status gs_index_adopt(gs_index *index, gs_layout *layout, bool recalibrate, g
     index->layout = layout;
     gs_status status = index->mapping.release ? GS_OK : check_ids(index, err);
     if (status != GS_OK || !recalibrate) return status;
-    gs_work work = {.call = index->call};
+    gs_work work = gs_index_work(index, NULL, (gs_progress){0});
     gs_pending pending = gs_pending_begin(index, &work);
     gs_float_mode mode = gs_float_mode_enter();
     status = gs_pending_calibrate(&pending, err);
@@ -188,10 +214,10 @@ gs_status gs_index_get_info(const gs_index *index, gs_index_info *out, gs_error 
     gs_index_enter(index);
     const gs_layout *layout = index->layout;
     size_t queries = (size_t)(index->calibration_query_count * index->format.dim) * sizeof(float);
-    gs_index_info info = {.dim = index->format.dim,
+    gs_index_info info = {.dim = index->recipe->dim,
                           .rows = layout->rows,
                           .kind = index->kind,
-                          .metric = index->format.metric,
+                          .metric = index->recipe->metric,
                           .storage = index->format.storage,
                           .device = index->call.context->device,
                           .threads = index->call.threads,
@@ -204,7 +230,11 @@ gs_status gs_index_get_info(const gs_index *index, gs_index_info *out, gs_error 
                           .labels = index->labels.count,
                           .changes = index->history.changes,
                           .stored_dim = index->format.dim,
-                          .metric_text = gs_metric_name(index->format.metric),
+                          .transform_fitted = index->transform != NULL,
+                          .metric_text = index->recipe->metric_text,
+                          .transform = index->recipe->transform_text,
+                          .constants = index->recipe->constants,
+                          .constant_count = index->recipe->constant_count,
                           .bytes = sizeof *index + gs_layout_bytes(layout) + queries +
                                    gs_labels_bytes(&index->labels) +
                                    gs_id_map_bytes(index->id_map) + gs_filters_bytes(index)};
@@ -214,7 +244,6 @@ gs_status gs_index_get_info(const gs_index *index, gs_index_info *out, gs_error 
 
 static gs_status copy_extras(const gs_index *from, const gs_stored *stored, gs_index *to,
                              gs_error *err) {
-    to->fixed_lists = from->fixed_lists;
     to->history = from->history;
     to->layout->calibration = from->layout->calibration;
     int64_t values = from->calibration_query_count * from->format.dim;
@@ -251,10 +280,29 @@ static gs_status copy_state(const gs_index *from, const gs_work *work, gs_index 
     return status;
 }
 
+/* Under the writer lock. */
+static gs_status allocate_like(const gs_index *index, const gs_open_options *open, gs_index **out,
+                               gs_error *err) {
+    void *data = NULL;
+    size_t bytes;
+    gs_recipe *recipe;
+    gs_transform *transform;
+    gs_status status = gs_recipe_to_bytes(index->recipe, index->transform, &data, &bytes, err);
+    if (status == GS_OK) status = gs_recipe_from_bytes(data, bytes, &recipe, &transform, err);
+    gs_release(data);
+    gs_index_options options = {.kind = index->kind,
+                                .storage = index->format.storage,
+                                .threads = open->threads,
+                                .lists = index->fixed_lists,
+                                .seed = index->seed,
+                                .device = open->device,
+                                .scratch_bytes = open->scratch_bytes};
+    return status == GS_OK ? allocate(&options, recipe, transform, out, err) : status;
+}
+
 gs_status gs_index_copy(const gs_index *index, const gs_open_options *given, gs_index **out,
                         gs_error *err) {
     gs_open_options options;
-    gs_work work;
     gs_status status = gs_check_pointer(out, "out", err);
     if (status != GS_OK) return status;
     *out = NULL;
@@ -262,15 +310,15 @@ gs_status gs_index_copy(const gs_index *index, const gs_open_options *given, gs_
     if (status == GS_OK) status = gs_options_read(given, &options, sizeof options, err);
     if (status != GS_OK) return status;
     if (options.mmap) return gs_fail(err, GS_ERR_INVALID, "mmap: applies only to loading a file");
-    status = gs_call_open(options.device, options.threads, options.scratch_bytes, &work.call, err);
-    if (status != GS_OK) return status;
-    work.progress = options.progress;
 
-    gs_index *copy = allocate(index->format, index->kind, index->seed, &work.call);
-    if (!copy) return gs_fail_nomem(err, "an index");
+    gs_index *copy = NULL;
     gs_float_mode mode = gs_float_mode_enter();
     gs_index_hold(index);
-    status = copy_state(index, &work, copy, err);
+    status = allocate_like(index, &options, &copy, err);
+    if (status == GS_OK) {
+        gs_work work = gs_index_work(copy, NULL, options.progress);
+        status = copy_state(index, &work, copy, err);
+    }
     gs_index_let_go(index);
     gs_float_mode_leave(mode);
     return finish(copy, status, out);

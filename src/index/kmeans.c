@@ -97,7 +97,7 @@ static gs_status cluster(const gs_work *work, gs_view vectors, const gs_kmeans_o
 gs_status gs_kmeans(gs_view vectors, const gs_kmeans_options *given, gs_view centroids,
                     gs_error *err) {
     gs_kmeans_options options;
-    gs_work work;
+    gs_work work = {0};
     gs_status status = gs_options_read(given, &options, sizeof options, err);
     if (status == GS_OK) status = check(vectors, &options, centroids, err);
     if (status == GS_OK) status = gs_call_open(options.device, options.threads, 0, &work.call, err);

@@ -4,8 +4,10 @@
 #include <string.h>
 
 static const char *const kinds[] = {[GS_KIND_FLAT] = "flat", [GS_KIND_IVF] = "ivf"};
-static const char *const metrics[] = {
-    [GS_METRIC_L2] = "l2", [GS_METRIC_IP] = "ip", [GS_METRIC_COSINE] = "cosine"};
+static const char *const metrics[] = {[GS_METRIC_L2] = "l2",
+                                      [GS_METRIC_IP] = "ip",
+                                      [GS_METRIC_COSINE] = "cosine",
+                                      [GS_METRIC_EXPRESSION] = "expression"};
 static const char *const storages[] = {
     [GS_F32] = "f32", [GS_F16] = "f16", [GS_BF16] = "bf16", [GS_I8] = "i8"};
 
@@ -38,7 +40,7 @@ gs_status gs_kind_parse(const char *name, gs_kind *out, gs_error *err) {
 }
 
 gs_status gs_metric_parse(const char *name, gs_metric *out, gs_error *err) {
-    int found = find(metrics, COUNT(metrics), "metric", "l2, ip or cosine", name, out, err);
+    int found = find(metrics, GS_METRIC_EXPRESSION, "metric", "l2, ip or cosine", name, out, err);
     if (found < 0) return GS_ERR_INVALID;
     *out = (gs_metric)found;
     return GS_OK;

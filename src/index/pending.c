@@ -16,6 +16,7 @@ void gs_pending_release(gs_pending *pending) {
     gs_edit_release(&pending->edit);
     gs_layout_free(pending->layout);
     gs_release(pending->calibration);
+    gs_transform_free(pending->transform);
     gs_release(pending->queries);
     gs_label_batch_release(&pending->labels);
     *pending = (gs_pending){0};
@@ -103,6 +104,8 @@ void gs_pending_commit(gs_pending *pending) {
         pending->layout = old;
     }
     if (pending->calibration) index->layout->calibration = *pending->calibration;
+    if (pending->transform) index->transform = pending->transform;
+    pending->transform = NULL;
     if (pending->replaces_queries) {
         float *old = index->calibration_queries;
         index->calibration_queries = pending->queries;

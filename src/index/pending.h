@@ -14,6 +14,7 @@ typedef struct gs_pending {
     gs_layout *layout;           /* replaces the index's; or NULL */
     gs_edit edit;                /* or zeroed */
     gs_calibration *calibration; /* or NULL */
+    gs_transform *transform;     /* just fitted; or NULL */
     bool replaces_queries;
     float *queries;
     int64_t query_count;

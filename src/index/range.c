@@ -67,11 +67,10 @@ static gs_status merge(gs_metric metric, gs_range_result *found, gs_range_result
 static gs_status scan(gs_searcher *s, gs_view queries, const gs_probes *probes,
                       gs_range_result *found, gs_error *err) {
     const ranger *r = s->user;
-    const gs_call *call = &s->work.call;
     gs_range_result more = {0};
     int64_t room = r->max_results - hits_in(&r->all) - hits_in(found);
-    gs_status status = call->context->backend->scan_range(call, gs_searcher_job(s, queries, probes),
-                                                          r->radius, room, &more, err);
+    gs_status status = gs_work_scan_range(&s->work, gs_searcher_job(s, queries, probes), r->radius,
+                                          room, &more, err);
     if (status == GS_ERR_LIMIT)
         return gs_fail(err, GS_ERR_LIMIT,
                        "max_results: more than %" PRId64 " rows are within the radius %g",

@@ -10,16 +10,16 @@ typedef struct outputs {
     bool direct; /* the back end can write to them as they are */
 } outputs;
 
-static gs_status scan_through_host(const gs_call *call, const gs_scan_job *job, gs_view distances,
+static gs_status scan_through_host(const gs_work *work, const gs_scan_job *job, gs_view distances,
                                    gs_view ids, gs_error *err) {
     int64_t count = ids.shape[0], k = ids.shape[1];
     int64_t *memory = gs_alloc(count * k, sizeof(int64_t) + sizeof(float));
     if (!memory) return gs_fail_nomem(err, "results");
     gs_view found_ids = gs_view_matrix(memory, GS_I64, count, k);
     gs_view found_distances = gs_view_matrix(memory + count * k, GS_F32, count, k);
-    gs_status status = call->context->backend->scan(call, job, found_distances, found_ids, err);
-    if (status == GS_OK) status = gs_call_copy(call, found_distances, distances, err);
-    if (status == GS_OK) status = gs_call_copy(call, found_ids, ids, err);
+    gs_status status = gs_work_scan(work, job, found_distances, found_ids, err);
+    if (status == GS_OK) status = gs_call_copy(&work->call, found_distances, distances, err);
+    if (status == GS_OK) status = gs_call_copy(&work->call, found_ids, ids, err);
     gs_release(memory);
     return status;
 }
@@ -27,7 +27,6 @@ static gs_status scan_through_host(const gs_call *call, const gs_scan_job *job, 
 static gs_status answer(gs_searcher *s, gs_view queries, int64_t start, bool *too_many,
                         gs_error *err) {
     const outputs *out = s->user;
-    const gs_call *call = &s->work.call;
     gs_probes probes = {0};
     gs_status status =
         s->probing ? gs_probes_plan(&s->rule, &s->work, queries, s->k, NULL, &probes, err) : GS_OK;
@@ -36,8 +35,8 @@ static gs_status answer(gs_searcher *s, gs_view queries, int64_t start, bool *to
         const gs_scan_job *job = gs_searcher_job(s, queries, &probes);
         gs_view distances = gs_rows_of(out->distances, start, queries.shape[0]);
         gs_view ids = gs_rows_of(out->ids, start, queries.shape[0]);
-        status = out->direct ? call->context->backend->scan(call, job, distances, ids, err)
-                             : scan_through_host(call, job, distances, ids, err);
+        status = out->direct ? gs_work_scan(&s->work, job, distances, ids, err)
+                             : scan_through_host(&s->work, job, distances, ids, err);
     }
     gs_probes_release(&probes);
     return status;

@@ -33,7 +33,7 @@ gs_status gs_searcher_init(gs_searcher *searcher, const gs_index *index, gs_view
     if (status == GS_OK) status = gs_options_read(given, options, sizeof *options, err);
     if (status == GS_OK) status = check_options(index, options, err);
     if (status == GS_OK)
-        status = gs_check_vectors(queries, "queries", GS_ANY_SIZE, index->format.dim, err);
+        status = gs_check_vectors(queries, "queries", GS_ANY_SIZE, index->recipe->dim, err);
     if (status != GS_OK) return status;
     searcher->index = index;
     searcher->queries = queries;
@@ -54,14 +54,28 @@ const gs_scan_job *gs_searcher_job(gs_searcher *searcher, gs_view queries,
     return &searcher->job;
 }
 
+/* An index whose transform awaits its fit has no rows. The queries are then only checked, and any
+ * others can stand in for them. */
+static gs_status open_queries(const gs_searcher *s, gs_feed *feed, gs_error *err) {
+    static const float one = 1;
+    *feed = gs_feed_of_view(&s->work, gs_format_unrounded(s->index->format), "queries", s->queries);
+    feed->transform = s->index->transform;
+    if (!gs_index_awaits_fit(s->index)) return GS_OK;
+    feed->view = gs_view_const_matrix(&one, GS_F32, feed->count, feed->format.dim);
+    feed->view.strides[0] = feed->view.strides[1] = 0;
+    gs_feed input = gs_feed_of_input(&s->work, "queries", s->queries);
+    gs_status status = gs_feed_check(&input, err);
+    gs_feed_release(&input);
+    return status;
+}
+
 /* rows is what a typical query scans. */
 static gs_status run_chunks(gs_searcher *s, int64_t rows, gs_error *err) {
-    gs_feed feed =
-        gs_feed_of_view(&s->work, gs_format_unrounded(s->index->format), "queries", s->queries);
+    gs_feed feed;
+    gs_status status = open_queries(s, &feed, err);
     int64_t bytes = s->bytes_a_query + (s->probing ? gs_probe_bytes(&s->rule, s->k) : 0);
     int64_t most = gs_max(gs_work_room(&s->work) / gs_max(bytes, 1), 1);
-    double cost = (double)(rows + s->rule.layout->list_count) * (double)feed.format.dim;
-    gs_status status = GS_OK;
+    double cost = gs_work_scan_cost(&s->work, rows + s->rule.layout->list_count, feed.format.dim);
     for (int64_t at = 0; status == GS_OK && at < feed.count;) {
         /* Even chunks: a short last one would read the rows for few queries. */
         int64_t rest = feed.count - at, step = gs_min(most, gs_feed_step(&feed, at, cost));

@@ -31,7 +31,8 @@ typedef struct gs_filter gs_filter;
 
 struct gs_index {
     /* These never change. */
-    gs_row_format format;
+    gs_recipe *recipe;
+    gs_row_format format; /* of rows as stored, after the transform */
     gs_kind kind;
     uint64_t seed;
     gs_call call; /* the device, threads and scratch cap; no stream */
@@ -44,7 +45,8 @@ struct gs_index {
     /* These change only under the writer lock and the exclusive lock together. */
     gs_lock lock;
     gs_layout *layout;
-    int64_t fixed_lists; /* the caller's number of lists, or 0 */
+    gs_transform *transform; /* NULL if the recipe has none, or until its one fit */
+    int64_t fixed_lists;     /* the caller's number of lists, or 0 */
     gs_history history;
     gs_labels labels;
     float *calibration_queries; /* from gs_alloc: admitted, [calibration_query_count, dim] */
@@ -54,6 +56,21 @@ struct gs_index {
     gs_id_map *_Atomic id_map;
     gs_filter *_Atomic filters;
 };
+
+/* Like gs_index_create, but with a recipe in place of the options' dim, metric, transform and
+ * constants. It takes the recipe and its transform, which may be NULL, even when it fails. */
+GS_NODISCARD gs_status gs_index_create_from_recipe(const gs_index_options *options,
+                                                   gs_recipe *recipe, gs_transform *transform,
+                                                   gs_index **out, gs_error *err);
+
+static inline bool gs_index_awaits_fit(const gs_index *index) {
+    return index->recipe->transform_text && !index->transform;
+}
+
+/* Gives a feed of the caller's vectors the index's transform. If that awaits its fit, it is fitted
+ * to these vectors, and fitted, which the caller then owns, receives it. */
+GS_NODISCARD gs_status gs_index_transform_feed(const gs_index *index, gs_feed *feed,
+                                               gs_transform **fitted, gs_error *err);
 
 /* Keeps changes, but not searches, out until gs_index_let_go. */
 void gs_index_hold(const gs_index *index);
@@ -68,7 +85,7 @@ GS_NODISCARD gs_status gs_index_id_map(const gs_index *index, const gs_id_map **
 GS_NODISCARD gs_status gs_index_check_writable(const gs_index *index, gs_error *err);
 
 static inline gs_work gs_index_work(const gs_index *index, void *stream, gs_progress progress) {
-    gs_work work = {index->call, progress};
+    gs_work work = {index->call, progress, index->recipe->measure};
     work.call.stream = stream;
     return work;
 }

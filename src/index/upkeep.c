@@ -115,7 +115,8 @@ static void calibrate(gs_index *index, const gs_work *work) {
 
 void gs_upkeep(const gs_pending *change) {
     /* The change stands, so there is nothing left to cancel. */
-    gs_work work = {.call = change->work->call};
+    gs_work work = *change->work;
+    work.progress = (gs_progress){0};
     if (shrink(change->index, &work)) return;
     compact(change->index, &work, &change->edit);
     split(change->index, &work);

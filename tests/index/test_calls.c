@@ -160,7 +160,8 @@ UNIT(calls, calls_for_ivf_are_refused_elsewhere) {
     REQUIRE_ERROR(gs_index_get_centroids(ivf, view, err), GS_ERR_INVALID, "trained");
     REQUIRE_ERROR(gs_index_train(ivf, view, NULL, err), GS_ERR_INVALID, "8 rows", "9");
     REQUIRE_ERROR(gs_index_train(ivf, (gs_view){0}, NULL, err), GS_ERR_INVALID, "0 rows");
-    REQUIRE_ERROR(gs_index_set_centroids(ivf, (gs_view){0}, NULL, err), GS_ERR_INVALID, "none");
+    REQUIRE_ERROR(gs_index_set_centroids(ivf, (gs_view){0}, NULL, err), GS_ERR_INVALID,
+                  "centroids");
 }
 
 UNIT(calls, names_parse_back_and_bad_ones_list_the_good) {
