@@ -5,6 +5,7 @@
 #include "base/options.h"
 #include "index/arguments.h"
 #include "index/build.h"
+#include "index/file/mapping.h"
 #include "index/filter.h"
 #include "index/sort.h"
 #include "index/upkeep.h"
@@ -313,6 +314,9 @@ gs_status gs_index_merge(gs_index *index, const gs_index *other, const gs_change
     if (status == GS_OK) status = gs_options_read(given, &options, sizeof options, err);
     if (status != GS_OK) return status;
     if (other == index) return gs_fail(err, GS_ERR_INVALID, "other: is the index itself");
+
+    status = gs_index_check_mapping(other, err);
+    if (status != GS_OK) return status;
 
     bool index_first = (uintptr_t)index < (uintptr_t)other;
     gs_float_mode mode = gs_float_mode_enter();

@@ -6,6 +6,7 @@
 #include "base/options.h"
 #include "index/arguments.h"
 #include "index/build.h"
+#include "index/file/mapping.h"
 #include "index/filter.h"
 #include "index/pending.h"
 #include <stdatomic.h>
@@ -310,6 +311,9 @@ gs_status gs_index_copy(const gs_index *index, const gs_open_options *given, gs_
     if (status == GS_OK) status = gs_options_read(given, &options, sizeof options, err);
     if (status != GS_OK) return status;
     if (options.mmap) return gs_fail(err, GS_ERR_INVALID, "mmap: applies only to loading a file");
+
+    status = gs_index_check_mapping(index, err);
+    if (status != GS_OK) return status;
 
     gs_index *copy = NULL;
     gs_float_mode mode = gs_float_mode_enter();

@@ -11,6 +11,7 @@
 #include "index/arguments.h"
 #include "index/centroids.h"
 #include "index/metric.h"
+#include "tensor/call.h"
 #include <math.h>
 #include <string.h>
 
@@ -28,31 +29,23 @@ typedef struct lloyd {
     double *sums;                /* [threads, dim] */
 } lloyd;
 
-/* A zero vector has no direction, and leaves out as it was. */
-static bool store_unit(const double *values, int64_t dim, float *out) {
-    double squares = 0;
-    for (int64_t d = 0; d < dim; d++)
-        squares += values[d] * values[d];
-    if (squares == 0) return false;
-    double scale = 1 / sqrt(squares);
-    for (int64_t d = 0; d < dim; d++)
-        out[d] = (float)(values[d] * scale);
-    return true;
-}
-
-static void normalise(const lloyd *l, float *row, int worker) {
-    double *values = l->sums + worker * l->dim;
-    for (int64_t d = 0; d < l->dim; d++)
-        values[d] = row[d];
-    if (!store_unit(values, l->dim, row)) row[0] = 1;
-}
-
-#define ROWS_A_TASK 256
-
-static void normalise_rows(void *user, int64_t task, int worker) {
-    const lloyd *l = user;
-    for (int64_t i = task * ROWS_A_TASK; i < gs_min((task + 1) * ROWS_A_TASK, l->rows); i++)
-        normalise(l, l->sample + i * l->dim, worker);
+/* Scales rows to unit length. A zero row has no direction, and gets the first axis. */
+static gs_status normalise(const lloyd *l, gs_view rows, gs_error *err) {
+    int64_t count = rows.shape[0];
+    double *norms = gs_alloc(count, sizeof *norms);
+    if (!norms) return gs_fail_nomem(err, "k-means");
+    const gs_call *call = &l->work->call;
+    gs_view column = gs_view_matrix(norms, GS_F64, count, 1);
+    gs_op_request squares = {.op = GS_OP_SQUARE, .inputs = {rows}, .c = column, .alpha = 1};
+    gs_op_request divide = {.op = GS_OP_QUOTIENT, .inputs = {rows, column}, .c = rows, .alpha = 1};
+    gs_status status = gs_call_apply(call, squares, err);
+    for (int64_t i = 0; status == GS_OK && i < count; i++) {
+        if (norms[i] == 0) norms[i] = ((float *)rows.data)[i * l->dim] = 1;
+        norms[i] = sqrt(norms[i]);
+    }
+    if (status == GS_OK) status = gs_call_apply(call, divide, err);
+    gs_release(norms);
+    return status;
 }
 
 static void place_on_row(const lloyd *l, int64_t cluster, int64_t row) {
@@ -147,10 +140,6 @@ static void take_mean(void *user, int64_t cluster, int worker) {
             sums[d] += row[d];
     }
     float *centroid = l->centroids + cluster * dim;
-    if (l->spherical) {
-        store_unit(sums, dim, centroid);
-        return;
-    }
     for (int64_t d = 0; d < dim; d++)
         centroid[d] = (float)(sums[d] / (double)(end - first));
 }
@@ -164,7 +153,6 @@ static bool repair(lloyd *l) {
             int64_t row = gs_random_below(&l->random, l->rows);
             if (!l->spherical && l->distances[row] == 0) continue;
             place_on_row(l, c, row);
-            if (l->spherical) normalise(l, l->centroids + c * l->dim, 0);
             moved = true;
             break;
         }
@@ -197,6 +185,7 @@ static gs_status iterate(lloyd *l, const char *stage, int iterations, gs_error *
             group_members(l);
             gs_pool_run(l->threads, l->k, take_mean, l);
             if (repair(l)) settled = false;
+            if (l->spherical) status = normalise(l, job->centroids, err);
         }
         if (job->objectives && i < job->iterations) job->objectives[i] = objective(l);
     }
@@ -206,14 +195,12 @@ static gs_status iterate(lloyd *l, const char *stage, int iterations, gs_error *
 
 static gs_status seed_and_iterate(lloyd *l, gs_error *err) {
     const gs_lloyd_job *job = l->job;
-    if (job->metric == GS_METRIC_COSINE)
-        gs_pool_run(l->threads, gs_ceil_div(l->rows, ROWS_A_TASK), normalise_rows, l);
+    gs_status status = job->metric == GS_METRIC_COSINE ? normalise(l, job->sample, err) : GS_OK;
     for (int64_t c = 0; job->seeding == GS_SEED_RANDOM && c < l->k; c++)
         place_on_row(l, c, c);
-    gs_status status = job->seeding == GS_SEED_SPREAD ? seed_spread(l, err) : GS_OK;
+    if (status == GS_OK && job->seeding == GS_SEED_SPREAD) status = seed_spread(l, err);
+    if (status == GS_OK && l->spherical) status = normalise(l, job->centroids, err);
     if (status != GS_OK) return status;
-    for (int64_t c = 0; l->spherical && c < l->k; c++)
-        normalise(l, l->centroids + c * l->dim, 0);
     if (job->warm_ups > 0 && l->rows / 4 >= 4 * l->k) {
         l->rows /= 4;
         status = iterate(l, "warm-up", job->warm_ups, err);
