@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "cpu/copy.h"
 #include "cpu/cpu.h"
+#include "tensor/cuda_module.h"
 #include "view/view.h"
 #include <stdatomic.h>
 #include <stdio.h>
@@ -17,8 +18,7 @@
 static _Atomic(gs_context *) contexts[1 + MAX_CARDS];
 
 static gs_status find_backend(gs_device device, const gs_backend **out, gs_error *err) {
-    if (device.type == GS_DEVICE_CUDA)
-        return gs_fail(err, GS_ERR_DEVICE, "cuda: this build has no CUDA module");
+    if (device.type == GS_DEVICE_CUDA) return gs_cuda_backend_load(out, err);
     *out = &gs_cpu_backend;
     return GS_OK;
 }

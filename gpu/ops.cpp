@@ -1,0 +1,32 @@
+/* The CUDA back end's table. */
+#include "gpu/ops.h"
+
+namespace gs::gpu {
+
+static constexpr gs_backend make_table() {
+    gs_backend table = {};
+    table.abi_version = GS_BACKEND_ABI;
+    table.open = op::open;
+    table.close = op::close;
+    table.describe = op::describe;
+    table.alloc = op::alloc;
+    table.release = op::release;
+    table.copy = op::copy;
+    table.admit = op::admit;
+    table.codec_fit = op::codec_fit;
+    table.codec_free = op::codec_free;
+    table.extents_create = op::extents_create;
+    table.extent_free = op::extent_free;
+    table.write = op::write;
+    table.read = op::read;
+    table.scan = op::scan;
+    table.scan_range = op::scan_range;
+    table.select = op::select;
+    table.matmul = op::matmul;
+    table.launch = op::launch;
+    return table;
+}
+
+const gs_backend backend = make_table();
+
+} // namespace gs::gpu

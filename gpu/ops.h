@@ -1,0 +1,37 @@
+/* The CUDA back end's table, and its entries. backend/backend.h says what each does. */
+#ifndef GS_GPU_OPS_H
+#define GS_GPU_OPS_H
+
+#include "backend/backend.h"
+#include <type_traits>
+
+namespace gs::gpu {
+
+extern const gs_backend backend;
+
+namespace op {
+
+#define GS_DECLARE_OP(name) std::remove_pointer_t<decltype(gs_backend::name)> name
+GS_DECLARE_OP(open);
+GS_DECLARE_OP(close);
+GS_DECLARE_OP(describe);
+GS_DECLARE_OP(alloc);
+GS_DECLARE_OP(release);
+GS_DECLARE_OP(copy);
+GS_DECLARE_OP(admit);
+GS_DECLARE_OP(codec_fit);
+GS_DECLARE_OP(codec_free);
+GS_DECLARE_OP(extents_create);
+GS_DECLARE_OP(extent_free);
+GS_DECLARE_OP(write);
+GS_DECLARE_OP(read);
+GS_DECLARE_OP(scan);
+GS_DECLARE_OP(scan_range);
+GS_DECLARE_OP(select);
+GS_DECLARE_OP(matmul);
+GS_DECLARE_OP(launch);
+#undef GS_DECLARE_OP
+
+} // namespace op
+} // namespace gs::gpu
+#endif

@@ -1,0 +1,166 @@
+/* The exact best k of each query.
+ *
+ * The screen gives every row a lower bound on its key. A few more than k rows with the lowest
+ * bounds are re-scored, and the best k of those are the answer if every other row's bound is worse
+ * than the k-th. A query for which that fails is done again with more candidates, and then with no
+ * screen. */
+#include "gpu/ops.h"
+#include "gpu/picked.h"
+#include "gpu/select.h"
+#include "gpu/sweep.h"
+#include <algorithm>
+
+namespace gs::gpu {
+namespace {
+
+enum class Attempt { first, wider, exact };
+
+/* The margin fills one register a lane at k = 10, and is smaller for the k = 1 of k-means. The
+ * fallbacks that scripts/gpu-check reports show whether it is enough. */
+int64_t candidates_for(int64_t k, Attempt attempt) {
+    const int64_t usual = gs_min(4 * k + 4, k + k / 2 + 17);
+    return attempt == Attempt::first ? usual : gs_max(8 * usual, 1024);
+}
+
+/* Each query's best keep scores, over all the passes of a batch. They end in the first of a query's
+ * slots, and the others hold what each slice finds in one pass. */
+View<Hit, 2> keep_best(Session &session, Sweep &sweep, int64_t keep, Scratch<Hit> &memory) {
+    const int64_t queries = sweep.count;
+    const Split split = sweep.split(slices_for(session, queries, sweep.scores_per_query(), keep));
+    const bool needs_merge = split.slices() > 1 || !sweep.has_one_pass();
+    const int64_t width = (split.slices() + needs_merge) * keep;
+    memory.reset(queries * width);
+    if (!session.ok()) return {};
+    Hit *best = memory.get(), *found = best + (needs_merge ? keep : 0);
+    auto columns = [&](Hit *from, int64_t count) {
+        return View<Hit, 2>{from, {queries, count}, {width, 1}};
+    };
+    auto slots = [&](Hit *from, int64_t count) {
+        return sink_of({from, {queries, count, keep}, {width, keep, 1}});
+    };
+
+    for (bool is_first = true; sweep.next_pass(); is_first = false) {
+        {
+            const Pools pools(session, keep, queries * split.slices());
+            const View<Hit, 2> cutoffs = is_first ? View<Hit, 2>{} : columns(best + keep - 1, 1);
+            GS_CUDA(session, launch_select(session.stream, sweep.pass, split, cutoffs,
+                                           pools.selection, slots(found, split.slices())));
+        }
+        if (needs_merge)
+            select_hits(session, is_first ? columns(found, width - keep) : columns(best, width),
+                        keep, slots(best, 1));
+    }
+    return columns(best, keep);
+}
+
+class Scan {
+  public:
+    Scan(Session &owner, const gs_scan_job &scan_job, gs_view distances_out, gs_view ids_out,
+         gs_search_stats &totals)
+        : session(owner), job(scan_job), distances(distances_out), ids(ids_out), stats(totals) {}
+
+    /* The results are complete on return. */
+    void run(Attempt attempt) {
+        HostArray<uint8_t> doubts(session);
+        queue(attempt, doubts);
+        if (session.finish() != GS_OK) return;
+
+        const int64_t copy_bytes = 4 * job.queries.shape[1] + 12 * ids.shape[1];
+        const int64_t most = gs_max(1, gs_min(session.scratch_bytes / 16, 64 << 20) / copy_bytes);
+        HostArray<int64_t> picks(session);
+        for (int64_t query = 0; query < doubts.size() && session.ok();) {
+            for (; query < doubts.size() && picks.size() < most; query++)
+                if (doubts[query]) picks.push(query);
+            if (picks.size() == 0) break;
+            if (attempt == Attempt::first) stats.fallbacks += picks.size();
+            redo(picks, attempt == Attempt::first ? Attempt::wider : Attempt::exact);
+            picks.resize(0);
+        }
+    }
+
+  private:
+    /* doubts stays empty if the screen is not used. */
+    void queue(Attempt attempt, HostArray<uint8_t> &doubts) {
+        Sweep sweep(session, job);
+        const Catalog &catalog = sweep.catalog;
+        const int64_t k = gs_clamp(catalog.most_rows, 1, ids.shape[1]);
+        const int64_t candidates = candidates_for(k, attempt), queries = job.queries.shape[0];
+        /* A screen that re-scores half the rows saves nothing. */
+        const bool screened = attempt != Attempt::exact && 2 * candidates < catalog.most_rows;
+        const int64_t keep = screened ? candidates : k;
+        if (screened) doubts.resize(queries);
+        stats.rows_screened += screened ? catalog.total_rows : 0;
+        stats.rows_scored +=
+            screened ? gs_min(queries * keep, catalog.total_rows) : catalog.total_rows;
+
+        sweep.start(screened, 3 * keep * int64_t(sizeof(Hit)) + 12 * ids.shape[1]);
+        while (sweep.next_batch()) {
+            Scratch<Hit> memory(session);
+            const View<Hit, 2> best = keep_best(session, sweep, keep, memory);
+            Results results(session, rows_of(distances, sweep.first, sweep.count),
+                            rows_of(ids, sweep.first, sweep.count),
+                            job.codec->format.metric != GS_METRIC_L2);
+            if (!session.ok()) return;
+            if (screened)
+                rescore(sweep, best, k, results.sink, &doubts[sweep.first]);
+            else
+                select_hits(session, best, k, results.sink);
+            results.send_back();
+        }
+    }
+
+    void rescore(const Sweep &sweep, View<Hit, 2> candidates, int64_t k, Sink sink,
+                 uint8_t *doubts) {
+        Scratch<Hit> memory(session, sweep.count * candidates.shape[1]);
+        Scratch<uint8_t> card_doubts(session, sweep.count);
+        const View<Hit, 2> hits = matrix(memory.get(), sweep.count, candidates.shape[1]);
+        GS_CUDA(session, launch_rescore(session.stream, sweep.pass, candidates, hits));
+        sink.candidates = candidates;
+        sink.doubts = card_doubts.get();
+        select_hits(session, hits, k, sink);
+        session.download(card_doubts.get(), doubts, size_t(sweep.count));
+    }
+
+    void redo(const HostArray<int64_t> &picks, Attempt attempt) {
+        gs_scan_job part = job;
+        HostArray<int64_t> offsets(session), probes(session);
+        if (job.probe_offsets) {
+            offsets.push(0);
+            for (int64_t query : picks) {
+                for (int64_t p = job.probe_offsets[query]; p < job.probe_offsets[query + 1]; p++)
+                    probes.push(job.probes[p]);
+                offsets.push(probes.size());
+            }
+            part.probe_offsets = offsets.begin();
+            part.probes = probes.begin();
+        }
+        PickedRows queries(session, job.queries, picks);
+        PickedRows their_distances(session, distances, picks), their_ids(session, ids, picks);
+        queries.gather();
+        if (!session.ok()) return;
+        part.queries = queries.view;
+        Scan(session, part, their_distances.view, their_ids.view, stats).run(attempt);
+        their_distances.scatter();
+        their_ids.scatter();
+        session.finish();
+    }
+
+    Session &session;
+    const gs_scan_job &job;
+    gs_view distances, ids;
+    gs_search_stats &stats;
+};
+
+} // namespace
+
+gs_status op::scan(const gs_call *call, const gs_scan_job *job, gs_view distances, gs_view ids,
+                   gs_error *err) {
+    if (ids.shape[1] == 0) return GS_OK;
+    return with_shrinking_scratch(call, job->stats, err, [&](Session &session, auto &stats) {
+        session.expect_on_card(distances, "distances");
+        session.expect_on_card(ids, "ids");
+        Scan(session, *job, distances, ids, stats).run(Attempt::first);
+    });
+}
+
+} // namespace gs::gpu
