@@ -1,0 +1,271 @@
+/* benchmark FOLDER ROWS QUERIES: times the public API on the card, and prints a JSON line a case.
+ *
+ * Inputs and outputs are on the card unless a case says otherwise. The rows, the queries and each
+ * exact answer go to FOLDER, as raw arrays, for the peers. */
+#include "base/pool.h"
+#include "base/random.h"
+#include "tests/gpu/timing.h"
+#include <cinttypes>
+#include <fstream>
+#include <gsearch/gsearch.h>
+#include <memory>
+#include <string>
+
+namespace {
+
+const gs_device kCard = {GS_DEVICE_CUDA, 0};
+std::string folder;
+
+class Tensor {
+  public:
+    Tensor(gs_dtype dtype, int64_t rows, int64_t columns, gs_device device) {
+        const int64_t shape[] = {rows, columns};
+        gs_tensor *made;
+        must(gs_tensor_create(dtype, 2, shape, device, &made, &last_error));
+        owner.reset(made, gs_tensor_free);
+        view = gs_tensor_view(made);
+    }
+
+    Tensor on(gs_device device) const {
+        Tensor copy(view.dtype, view.shape[0], view.shape[1], device);
+        must(gs_view_copy(view, nullptr, copy.view, &last_error));
+        return copy;
+    }
+
+    Tensor first(int64_t rows) const {
+        Tensor part = *this;
+        part.view.shape[0] = std::min(rows, view.shape[0]);
+        return part;
+    }
+
+    /* These three are for the host. */
+    template <class T> T *row(int64_t i) const {
+        return static_cast<T *>(view.data) + i * view.shape[1];
+    }
+    size_t bytes() const {
+        return size_t(view.shape[0] * view.shape[1]) * gs_dtype_size(view.dtype);
+    }
+    void save(const std::string &name) const {
+        if (std::ofstream(folder + "/" + name).write(row<char>(0), std::streamsize(bytes())))
+            return;
+        fprintf(stderr, "cannot write %s in %s\n", name.c_str(), folder.c_str());
+        exit(1);
+    }
+
+    gs_view view;
+
+  private:
+    std::shared_ptr<gs_tensor> owner;
+};
+
+float bell(uint64_t &state) {
+    return float(gs_random_unit(&state) + gs_random_unit(&state) - 2 * gs_random_unit(&state));
+}
+
+/* Rows near a random subspace of 16 dimensions. Noise alone would leave IVF no lists to skip. */
+Tensor make_rows(int64_t count, int64_t dim, uint64_t seed) {
+    constexpr int64_t kLatent = 16;
+    struct Job {
+        Tensor rows, axes;
+        uint64_t seed;
+    } job = {{GS_F32, count, dim, {}}, {GS_F32, kLatent, dim, {}}, seed};
+    uint64_t state = 0;
+    std::generate_n(job.axes.row<float>(0), kLatent * dim, [&] { return bell(state); });
+    auto fill = [](void *user, int64_t row, int) {
+        const Job &own = *static_cast<const Job *>(user);
+        const int64_t width = own.rows.view.shape[1];
+        uint64_t random = gs_mix64(own.seed << 40 | uint64_t(row));
+        float *out = own.rows.row<float>(row);
+        std::generate_n(out, width, [&] { return bell(random) / 2; });
+        for (int64_t axis = 0; axis < kLatent; axis++) {
+            const float weight = bell(random), *direction = own.axes.row<float>(axis);
+            for (int64_t i = 0; i < width; i++)
+                out[i] += weight * direction[i];
+        }
+    };
+    gs_pool_run(gs_core_count(), count, fill, &job);
+    return job.rows;
+}
+
+struct Results {
+    Tensor distances, ids;
+
+    Results(int64_t queries, int64_t k, gs_device device)
+        : distances(GS_F32, queries, k, device), ids(GS_I64, queries, k, device) {}
+};
+
+class Index {
+  public:
+    Index(gs_view rows, gs_kind kind, const char *device) {
+        gs_index_options options = GS_INDEX_OPTIONS_INIT;
+        options.dim = rows.shape[1];
+        options.kind = kind;
+        options.storage = rows.dtype;
+        options.device = device;
+        gs_index *made;
+        must(gs_index_create(&options, &made, &last_error));
+        index.reset(made, gs_index_free);
+        build_ms = milliseconds_of([&] { must(gs_index_add(made, rows, nullptr, &last_error)); });
+    }
+
+    gs_search_stats search(gs_view queries, int64_t nprobe, const Results &out) const {
+        gs_search_stats stats = GS_SEARCH_STATS_INIT;
+        gs_search_options options = GS_SEARCH_OPTIONS_INIT;
+        options.nprobe = nprobe;
+        options.stats = &stats;
+        must(gs_index_search(index.get(), queries, &options, out.distances.view, out.ids.view,
+                             &last_error));
+        return stats;
+    }
+
+    double build_ms;
+
+  private:
+    std::shared_ptr<gs_index> index;
+};
+
+double recall_of(const Tensor &found, const Tensor &truth) {
+    const int64_t queries = found.view.shape[0], k = found.view.shape[1];
+    int64_t hits = 0;
+    for (int64_t i = 0; i < queries * k; i++)
+        hits += std::count(truth.row<int64_t>(i / k), truth.row<int64_t>(i / k + 1),
+                           found.row<int64_t>(0)[i]);
+    return double(hits) / double(queries * k);
+}
+
+class Workload {
+  public:
+    Workload(int64_t row_count, int64_t query_count, int64_t width)
+        : dim(width), rows(make_rows(row_count, dim, 1)), queries(make_rows(query_count, dim, 2)),
+          truth(GS_I64, query_count, 10, {}), judge(rows.view, GS_KIND_FLAT, "cpu") {
+        rows.save("rows_" + std::to_string(dim));
+        queries.save("queries_" + std::to_string(dim));
+    }
+
+    void run_flat() {
+        const Index index(rows.view, GS_KIND_FLAT, "cuda");
+        const int64_t all = queries.view.shape[0];
+        for (int64_t k : {10, 100}) {
+            const Tensor ids = measure("flat", index, all, k, 0, kCard);
+            ids.save("truth_" + std::to_string(dim) + "_" + std::to_string(k));
+            if (k == 10) truth = ids;
+        }
+        measure("flat", index, all, 10, 0, {});
+        for (int64_t batch : {1, 2, 3, 16, 256})
+            if (batch < all) measure("flat", index, batch, 10, 0, kCard);
+    }
+
+    /* An nprobe of 0 asks for the default recall. */
+    void run_ivf() {
+        const Index index(rows.view, GS_KIND_IVF, "cuda");
+        const int64_t all = queries.view.shape[0];
+        for (int64_t nprobe : {0, 8, 16, 24, 32, 48, 64, 128})
+            measure("ivf", index, all, 10, nprobe, kCard);
+        for (int64_t batch : {1, 16, 64, 256})
+            if (batch < all) measure("ivf", index, batch, 10, 32, kCard);
+    }
+
+    /* One add of 17 copies of the rows: at full size, past 2^31 elements. */
+    void run_large() const {
+        constexpr int64_t kCopies = 17;
+        const int64_t count = rows.view.shape[0];
+        const Tensor once = rows.on(kCard), copies(GS_F16, kCopies * count, dim, kCard);
+        gs_view source, target;
+        const int64_t shape[] = {kCopies, count, dim};
+        must(gs_view_broadcast(once.view, 3, shape, &source, &last_error));
+        must(gs_view_reshape(copies.view, 3, shape, &target, &last_error));
+        must(gs_view_copy(source, nullptr, target, &last_error));
+        const Results found(4, kCopies, {});
+        gs_view last_rows;
+        must(gs_view_narrow(copies.view, 0, kCopies * count - 4, 4, &last_rows, &last_error));
+        Index(copies.view, GS_KIND_FLAT, "cuda").search(last_rows, 0, found);
+        bool is_right = true;
+        for (int64_t i = 0; i < 4 * kCopies; i++)
+            is_right = is_right && found.distances.row<float>(0)[i] == 0 &&
+                       found.ids.row<int64_t>(0)[i] == (i % kCopies + 1) * count - 4 + i / kCopies;
+        printf("{\"work\": \"large\", \"elements\": %" PRId64 ", \"exact\": %s}\n",
+               kCopies * count * dim, is_right ? "true" : "false");
+    }
+
+  private:
+    /* Whether the first answers have the CPU's bits. */
+    bool is_exact(const Tensor &distances, const Tensor &ids) const {
+        const Tensor sample = queries.first(std::min<int64_t>(ids.view.shape[0], 100));
+        const Results expected(sample.view.shape[0], ids.view.shape[1], {});
+        judge.search(sample.view, 0, expected);
+        auto starts_with = [](const Tensor &whole, const Tensor &start) {
+            return std::equal(start.row<char>(0), start.row<char>(0) + start.bytes(),
+                              whole.row<char>(0));
+        };
+        return starts_with(distances, expected.distances) && starts_with(ids, expected.ids);
+    }
+
+    /* Returns the ids, on the host. */
+    Tensor measure(const std::string &work, const Index &index, int64_t batch, int64_t k,
+                   int64_t nprobe, gs_device place) const {
+        const Tensor input = queries.first(batch).on(place);
+        const Results out(batch, k, place);
+        gs_search_stats stats = {};
+        const double ms = median_milliseconds(
+            batch > 1 ? 5 : 21, [&] { stats = index.search(input.view, nprobe, out); });
+        Tensor ids = out.ids.on({});
+        printf("{\"work\": \"%s\", \"rows\": %" PRId64 ", \"dim\": %" PRId64
+               ", \"queries\": %" PRId64 ", \"k\": %" PRId64 ", \"nprobe\": %" PRId64
+               ", \"transfers\": %s, \"ms\": %.5g, \"build_ms\": %.5g, \"screened\": %" PRId64
+               ", \"scored\": %" PRId64 ", \"fallbacks\": %" PRId64,
+               work.c_str(), rows.view.shape[0], dim, batch, k, nprobe,
+               place.type == GS_DEVICE_CPU ? "true" : "false", ms, index.build_ms,
+               stats.rows_screened, stats.rows_scored, stats.fallbacks);
+        if (work == "flat")
+            printf(", \"exact\": %s}\n", is_exact(out.distances.on({}), ids) ? "true" : "false");
+        else
+            printf(", \"recall\": %.4f}\n", recall_of(ids, truth));
+        return ids;
+    }
+
+    int64_t dim;
+    Tensor rows, queries, truth;
+    Index judge;
+};
+
+void run_top_k(int64_t rows, int64_t columns) {
+    Tensor values(GS_F32, rows, columns, {});
+    uint64_t state = 3;
+    std::generate_n(values.row<float>(0), rows * columns,
+                    [&] { return float(gs_random_unit(&state)); });
+    values = values.on(kCard);
+    for (int64_t k : {10, 100, 1000}) {
+        const Results out(rows, k, kCard);
+        const double ms = median_milliseconds(5, [&] {
+            must(
+                gs_view_top_k(values.view, nullptr, out.distances.view, out.ids.view, &last_error));
+        });
+        printf("{\"work\": \"top_k\", \"queries\": %" PRId64 ", \"rows\": %" PRId64
+               ", \"k\": %" PRId64 ", \"ms\": %.5g}\n",
+               rows, columns, k, ms);
+    }
+}
+
+} // namespace
+
+int main(int argc, char **argv) {
+    const int64_t rows = argc == 4 ? strtoll(argv[2], nullptr, 10) : 0;
+    const int64_t queries = argc == 4 ? strtoll(argv[3], nullptr, 10) : 0;
+    if (rows < 100 || queries < 2) {
+        fputs("usage: benchmark FOLDER ROWS QUERIES\n", stderr);
+        return 2;
+    }
+    folder = argv[1];
+    setvbuf(stdout, nullptr, _IOLBF, 0);
+    gs_device_description card;
+    must(gs_device_describe(kCard, &card, &last_error));
+    for (int64_t dim : {128, 768}) {
+        Workload workload(rows, queries, dim);
+        workload.run_flat();
+        if (dim != 128) continue;
+        workload.run_ivf();
+        if (card.memory_bytes / 32000 >= size_t(rows)) workload.run_large();
+    }
+    run_top_k(std::max<int64_t>(queries * 2 / 5, 1), rows * 128 / 1000);
+    return 0;
+}

@@ -1,0 +1,55 @@
+/* The emulator's switches and counters, for tests that link it. */
+#ifndef SIMT_CONTROL_H
+#define SIMT_CONTROL_H
+
+#include <cuda_runtime.h>
+#include <mutex>
+
+namespace simt {
+
+constexpr int kDevices = 2;
+constexpr size_t kDeviceBytes = size_t{2} << 30;
+
+/* How an FP16 GEMM errs: always by nearly the most that the screen's bound allows. */
+enum class GemmError { random, up, down };
+
+struct Control {
+    /* From GSEARCH_SIMT_SEED, GSEARCH_SIMT_GEMM_ERROR, GSEARCH_SIMT_START_ERROR (a CUDA error
+     * number) and GSEARCH_SIMT_DRIVER (a version). */
+    uint64_t seed = 1;
+    GemmError gemm_error = GemmError::random;
+    cudaError_t start_error = cudaSuccess;
+    int driver_version = CUDART_VERSION;
+
+    /* Lets this many calls succeed, and fails the next with injected_error. Negative: never. */
+    int64_t calls_until_failure = -1;
+    cudaError_t injected_error = cudaErrorUnknown;
+    size_t memory_limit = kDeviceBytes;
+
+    size_t live_bytes = 0, peak_bytes = 0;
+    int64_t launches = 0, gemms = 0, batched_gemms = 0, waits = 0, libraries_loaded = 0;
+
+    uint64_t random_state = 0;
+    /* Every call into the emulator holds it, so device work is serial. */
+    std::mutex lock;
+};
+
+Control &control();
+
+uint64_t random_bits();
+
+/* Counts a call towards the planned failure. */
+cudaError_t injected();
+
+/* Reports what would be undefined behaviour on a card, with the seed, and aborts. */
+[[noreturn]] void fault(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+} // namespace simt
+
+#define SIMT_LOCK const std::lock_guard<std::mutex> held(simt::control().lock)
+/* Starts a call that tests can make fail before it has any effect. */
+#define SIMT_FALLIBLE                                                                              \
+    SIMT_LOCK;                                                                                     \
+    if (const cudaError_t planned = simt::injected()) return planned
+
+#endif

@@ -1,0 +1,136 @@
+/* The runtime's calls about memory. */
+#include "tests/simt/control.h"
+#include "tests/simt/heap.h"
+#include "tests/simt/streams.h"
+#include <cstdlib>
+#include <map>
+
+namespace heap = simt::heap;
+
+struct SimtPool {
+    int device;
+};
+
+static std::map<const char *, size_t> &pinned_blocks() {
+    static auto *const blocks = new std::map<const char *, size_t>;
+    return *blocks;
+}
+
+static bool is_pinned(const void *address, size_t bytes) {
+    const char *start = static_cast<const char *>(address);
+    auto after = pinned_blocks().upper_bound(start);
+    if (after == pinned_blocks().begin()) return false;
+    --after;
+    return size_t(start - after->first) + bytes <= after->second;
+}
+
+static cudaError_t allocate(void **out, size_t bytes, int device, cudaStream_t stream) {
+    /* The host may be far ahead of its streams, and a real pool would have reused the memory. */
+    if (heap::lingering_bytes() > simt::kDeviceBytes / 8) simt::wait_for_all();
+    if (const cudaError_t error = simt::enqueue(stream, [] {})) return error;
+    void *block = heap::reserve(bytes, device);
+    if (!block) return cudaErrorMemoryAllocation;
+    *out = block;
+    return simt::enqueue(stream, [block] { heap::begin_use(block); });
+}
+
+static cudaError_t release(void *block, cudaStream_t stream) {
+    heap::give_up(block);
+    return simt::enqueue(stream, [block] { heap::end_use(block); });
+}
+
+cudaError_t cudaMalloc(void **memory, size_t bytes) {
+    SIMT_FALLIBLE;
+    const cudaError_t error = allocate(memory, bytes, simt::current_device(), nullptr);
+    return error ? error : simt::wait_for(nullptr);
+}
+
+cudaError_t cudaFree(void *memory) {
+    SIMT_LOCK;
+    simt::wait_for_all();
+    const cudaError_t error = release(memory, nullptr);
+    return error ? error : simt::wait_for(nullptr);
+}
+
+cudaError_t cudaMemPoolCreate(cudaMemPool_t *pool, const cudaMemPoolProps *properties) {
+    SIMT_FALLIBLE;
+    if (properties->allocType != cudaMemAllocationTypePinned ||
+        properties->location.type != cudaMemLocationTypeDevice)
+        return cudaErrorInvalidValue;
+    *pool = new SimtPool{properties->location.id};
+    return cudaSuccess;
+}
+
+cudaError_t cudaMemPoolDestroy(cudaMemPool_t pool) {
+    delete pool;
+    return cudaSuccess;
+}
+
+/* The emulator's pools keep nothing, so these two have nothing to change. */
+cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, cudaMemPoolAttr, void *value) {
+    SIMT_FALLIBLE;
+    return pool && value ? cudaSuccess : cudaErrorInvalidValue;
+}
+
+cudaError_t cudaMemPoolTrimTo(cudaMemPool_t pool, size_t) {
+    SIMT_FALLIBLE;
+    return pool ? cudaSuccess : cudaErrorInvalidValue;
+}
+
+cudaError_t cudaMallocFromPoolAsync(void **memory, size_t bytes, cudaMemPool_t pool,
+                                    cudaStream_t stream) {
+    SIMT_FALLIBLE;
+    return allocate(memory, bytes, pool->device, stream);
+}
+
+cudaError_t cudaFreeAsync(void *memory, cudaStream_t stream) {
+    SIMT_LOCK;
+    return release(memory, stream);
+}
+
+cudaError_t cudaHostAlloc(void **memory, size_t bytes, unsigned) {
+    SIMT_FALLIBLE;
+    if (posix_memalign(memory, 256, bytes) != 0) return cudaErrorMemoryAllocation;
+    pinned_blocks()[static_cast<char *>(*memory)] = bytes;
+    return cudaSuccess;
+}
+
+cudaError_t cudaFreeHost(void *memory) {
+    SIMT_LOCK;
+    simt::wait_for_all();
+    if (!pinned_blocks().erase(static_cast<char *>(memory))) return cudaErrorInvalidValue;
+    free(memory);
+    return cudaSuccess;
+}
+
+cudaError_t cudaPointerGetAttributes(cudaPointerAttributes *attributes, const void *pointer) {
+    SIMT_FALLIBLE;
+    attributes->device = heap::device_of(pointer, 1);
+    attributes->type = attributes->device >= 0 ? cudaMemoryTypeDevice
+                       : is_pinned(pointer, 1) ? cudaMemoryTypeHost
+                                               : cudaMemoryTypeUnregistered;
+    return cudaSuccess;
+}
+
+cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t bytes, cudaMemcpyKind kind,
+                            cudaStream_t stream) {
+    SIMT_FALLIBLE;
+    const bool is_upload = kind == cudaMemcpyHostToDevice;
+    const void *host = is_upload ? src : dst, *card = is_upload ? dst : src;
+    const int device = simt::current_device();
+    if (heap::device_of(host, 1) >= 0) simt::fault("memcpy: the host side is device memory");
+    const cudaError_t error = simt::enqueue(stream, [=] {
+        heap::expect_in_use(card, bytes, device, "memcpy");
+        memcpy(dst, src, bytes);
+    });
+    /* Only pinned memory is copied behind the host's back. */
+    return error || is_pinned(host, bytes) ? error : simt::wait_for(stream);
+}
+
+cudaError_t cudaMemsetAsync(void *dst, int value, size_t bytes, cudaStream_t stream) {
+    SIMT_FALLIBLE;
+    return simt::enqueue(stream, [=, device = simt::current_device()] {
+        heap::expect_in_use(dst, bytes, device, "memset");
+        memset(dst, value, bytes);
+    });
+}

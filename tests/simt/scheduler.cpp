@@ -1,0 +1,159 @@
+/* Running a grid: one block at a time, one fiber for each thread.
+ *
+ * A thread runs until it meets others. Blocks, warps and lanes go in a random order, and a warp
+ * runs as far ahead of the others as its barriers allow, so that a missing barrier shows. */
+#include "tests/simt/scheduler.h"
+#include "tests/simt/control.h"
+#include "tests/simt/fiber.h"
+#include <numeric>
+
+namespace simt {
+namespace {
+
+struct Warp {
+    unsigned waiting; /* lanes that are in meet_warp, with these arguments */
+    unsigned masks[32];
+    int sources[32], lines[32];
+    uint64_t values[32], results[32];
+};
+
+Fiber host, fibers[kLargestBlock];
+dim3 positions[kLargestBlock];
+Warp warps[kLargestBlock / 32];
+
+const std::function<void()> *body;
+unsigned threads, running, finished;
+unsigned ready[kLargestBlock], ready_count; /* a stack */
+
+struct {
+    unsigned waiting;
+    int line, votes, result;
+} barrier;
+
+/* Calls visit with each number below count, in a random order. */
+template <class Visitor> void shuffled(uint64_t count, Visitor visit) {
+    uint64_t at = random_bits() % count, step = random_bits() % count;
+    while (std::gcd(step, count) != 1)
+        step++;
+    for (uint64_t i = 0; i < count; i++, at = (at + step) % count)
+        visit(at);
+}
+
+void wake_lanes(unsigned warp, unsigned mask) {
+    const auto bits = unsigned(random_bits());
+    const unsigned step = bits >> 5 | 1;
+    for (unsigned i = 0, lane = bits; i < 32; i++, lane += step)
+        if (mask >> lane % 32 & 1) ready[ready_count++] = 32 * warp + lane % 32;
+}
+
+void wake_block() {
+    shuffled((threads + 31) / 32, [](uint64_t warp) {
+        const unsigned lanes = threads - 32 * unsigned(warp);
+        wake_lanes(unsigned(warp), lanes >= 32 ? ~0u : (1u << lanes) - 1);
+    });
+}
+
+[[noreturn]] void report_deadlock() {
+    for (unsigned w = 0; 32 * w < threads; w++) {
+        if (!warps[w].waiting) continue;
+        const int lane = __builtin_ctz(warps[w].waiting);
+        fault("lanes %08x of warp %u wait at line %d for the rest of mask %08x, which never come",
+              warps[w].waiting, w, warps[w].lines[lane], warps[w].masks[lane]);
+    }
+    fault("only %u of %u threads reach the barrier at line %d", barrier.waiting, threads,
+          barrier.line);
+}
+
+void give_way(Fiber &self) {
+    if (ready_count == 0) {
+        if (finished < threads) report_deadlock();
+        self.switch_to(host);
+        return;
+    }
+    running = ready[--ready_count];
+    machine.thread = positions[running];
+    self.switch_to(fibers[running]);
+}
+
+void thread_main() {
+    for (;;) {
+        (*body)();
+        finished++;
+        give_way(fibers[running]);
+    }
+}
+
+void complete(Warp &warp, unsigned mask, int line) {
+    unsigned ballot = 0;
+    for (unsigned lane = 0; lane < 32; lane++)
+        ballot |= unsigned(warp.values[lane] & 1) << lane;
+    for (unsigned lane = 0; lane < 32; lane++) {
+        if (!(mask >> lane & 1)) continue;
+        if (warp.masks[lane] != mask || warp.lines[lane] != line)
+            fault("lanes meet with mask %08x at line %d and mask %08x at line %d", mask, line,
+                  warp.masks[lane], warp.lines[lane]);
+        const int source = warp.sources[lane];
+        if (source != kVote && !(mask >> source & 1))
+            fault("line %d reads lane %d, which is outside mask %08x", line, source, mask);
+        warp.results[lane] = source == kVote ? ballot & mask : warp.values[source];
+    }
+    warp.waiting &= ~mask;
+}
+
+uint64_t meet_warp(unsigned mask, uint64_t value, int source, int line) {
+    const unsigned self = running, lane = self % 32;
+    Warp &warp = warps[self / 32];
+    if (!(mask >> lane & 1)) fault("lane %u at line %d is outside mask %08x", lane, line, mask);
+    warp.masks[lane] = mask;
+    warp.sources[lane] = source;
+    warp.lines[lane] = line;
+    warp.values[lane] = value;
+    warp.waiting |= 1u << lane;
+    if ((warp.waiting & mask) == mask) {
+        complete(warp, mask, line);
+        wake_lanes(self / 32, mask);
+    }
+    give_way(fibers[self]);
+    return warp.results[lane];
+}
+
+int meet_block(bool predicate, int line) {
+    if (barrier.waiting > 0 && barrier.line != line)
+        fault("threads wait at different barriers, on lines %d and %d", barrier.line, line);
+    barrier.line = line;
+    barrier.votes += predicate;
+    if (++barrier.waiting == threads) {
+        barrier = {0, 0, 0, barrier.votes};
+        wake_block();
+    }
+    give_way(fibers[running]);
+    return barrier.result;
+}
+
+dim3 position_of(uint64_t number, dim3 size) {
+    return {unsigned(number % size.x), unsigned(number / size.x % size.y),
+            unsigned(number / size.x / size.y)};
+}
+
+} // namespace
+
+Machine machine = {{}, {}, {}, {}, meet_warp, meet_block, fault};
+
+void run_grid(const std::function<void()> &thread_body, dim3 grid, dim3 block) {
+    body = &thread_body;
+    threads = block.x * block.y * block.z;
+    machine.grid_size = grid;
+    machine.block_size = block;
+    for (unsigned t = 0; t < threads; t++) {
+        if (!fibers[t].is_started()) fibers[t].start(thread_main);
+        positions[t] = position_of(t, block);
+    }
+    shuffled(uint64_t{grid.x} * grid.y * grid.z, [&](uint64_t number) {
+        machine.block = position_of(number, grid);
+        finished = 0;
+        wake_block();
+        give_way(host);
+    });
+}
+
+} // namespace simt

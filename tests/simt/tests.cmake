@@ -1,0 +1,81 @@
+# The tests that run on the emulator.
+set(module GSEARCH_CUDA_MODULE=$<TARGET_FILE:gsearch_simt>)
+
+gs_add_test_executable(simt_checks SOURCES test_resources.cpp ${GS_GPU_TESTS_OF_CUDA}
+                       LIBRARIES gpu_tests simt_gpu)
+foreach(group scan rows copy select matmul launch bound guest failure memory cost)
+  gs_add_command_test(simt_${group} COMMAND simt_checks ${group})
+endforeach()
+gs_add_command_test(simt_threads COMMAND simt_checks threads LABELS race)
+add_dependencies(race_tests simt_checks)
+foreach(direction up down)
+  gs_add_command_test(simt_gemm_errs_${direction} LABELS no_sanitizer
+    COMMAND simt_checks bound_is scan_awkward scan_falls_back scan_range
+    ENVIRONMENT GSEARCH_SIMT_GEMM_ERROR=${direction} GSEARCH_SIMT_SEED=2)
+endforeach()
+
+if(TARGET conformance)
+  gs_add_command_test(simt_conformance COMMAND conformance --device cuda --scale 0.05
+                      ENVIRONMENT ${module} LABELS slow)
+endif()
+
+# Other processors switch stacks with ucontext, so one program does that here too.
+gs_add_test_executable(simt_planted_faults SOURCES planted_faults.cpp LIBRARIES simt_runtime)
+gs_add_test_executable(simt_planted_faults_portable SOURCES planted_faults.cpp fiber.cpp
+                       scheduler.cpp LIBRARIES simt_runtime)
+target_compile_definitions(simt_planted_faults_portable PRIVATE SIMT_PORTABLE_FIBERS)
+
+function(expect_caught fault report)
+  gs_add_command_test(simt_catches_${fault}${ARGN} COMMAND ${CMAKE_COMMAND}
+    -DPROGRAM=$<TARGET_FILE:simt_planted_faults${ARGN}> -DFAULT=${fault} "-DREPORT=${report}"
+    -P ${CMAKE_CURRENT_SOURCE_DIR}/expect_caught.cmake)
+endfunction()
+expect_caught(missing_barrier "wrong values")
+expect_caught(missing_barrier "wrong values" _portable)
+expect_caught(missing_warp_barrier "wrong values")
+expect_caught(missing_wait "wrong values")
+expect_caught(divergent_barrier "only 100 of 256 threads reach the barrier")
+expect_caught(mask_too_wide "which never come|lanes meet with mask")
+expect_caught(mask_too_narrow "is outside mask 0000ffff")
+expect_caught(misaligned_load "misaligned")
+expect_caught(overrun "overran a block|use-after-poison")
+expect_caught(host_read "host code touched device memory")
+expect_caught(leading_dimension_too_small "its leading dimension is 4")
+expect_caught(leading_dimension_too_large "A: .* not within a live block")
+if(GSEARCH_SANITIZE MATCHES address AND GSEARCH_SANITIZE MATCHES undefined)
+  expect_caught(misaligned_store "misaligned address")
+  expect_caught(overread "use-after-poison")
+  expect_caught(shared_overrun "global-buffer-overflow")
+endif()
+
+# Each reason that a card cannot be used.
+gs_add_test_executable(simt_find_device SOURCES find_device.c)
+add_library(simt_other_version MODULE other_version.c)
+gs_configure(simt_other_version)
+set_target_properties(simt_other_version PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+function(expect_refused case device text)
+  gs_add_command_test(simt_refuses_${case} COMMAND simt_find_device ${device} ${text}
+                      ENVIRONMENT ${ARGN})
+endfunction()
+expect_refused(missing_module cuda "cannot be loaded" GSEARCH_CUDA_MODULE=/no/such/module.so)
+expect_refused(foreign_module cuda "not a gsearch module"
+               GSEARCH_CUDA_MODULE=$<TARGET_FILE:simt_nvrtc>)
+expect_refused(other_version cuda "another build"
+               GSEARCH_CUDA_MODULE=$<TARGET_FILE:simt_other_version>)
+expect_refused(no_driver cuda "no NVIDIA driver" ${module} GSEARCH_SIMT_DRIVER=0)
+expect_refused(old_driver cuda "supports CUDA 12.4" ${module} GSEARCH_SIMT_DRIVER=12040)
+expect_refused(stub_driver cuda "stub" ${module} GSEARCH_SIMT_START_ERROR=34)
+expect_refused(no_device cuda "sees no device" ${module} GSEARCH_SIMT_START_ERROR=100)
+expect_refused(no_code cuda "no code for" ${module} GSEARCH_SIMT_START_ERROR=209)
+expect_refused(bad_ordinal cuda:2 "the driver sees 2" ${module})
+
+# So that the script still works when a card turns up. It builds in this tree, so it runs alone.
+gs_add_test_executable(simt_ceilings SOURCES ../gpu/ceilings.cpp LIBRARIES simt_gpu)
+if(GSEARCH_PYTHON)
+  gs_add_command_test(simt_gpu_check_script LABELS slow no_sanitizer
+    COMMAND ${PROJECT_SOURCE_DIR}/scripts/gpu-check --emulator --build ${PROJECT_BINARY_DIR}
+    ENVIRONMENT PYTHON=${GSEARCH_PYTHON})
+  set_tests_properties(simt_gpu_check_script PROPERTIES RUN_SERIAL ON)
+endif()
