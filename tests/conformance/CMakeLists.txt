@@ -1,7 +1,7 @@
 # An object library, since the checks register themselves and nothing refers to them.
 add_library(gs_conformance OBJECT
-  check.c counts.c filters.c generate.c ids.c lifetime.c memory.c numbers.c process.c properties.c
-  race.c recall.c refusals.c screen.c)
+  check.c counts.c filters.c generate.c ids.c lifetime.c memory.c memory_chains.c numbers.c
+  process.c properties.c race.c recall.c refusals.c screen.c)
 gs_configure(gs_conformance)
 target_link_libraries(gs_conformance PUBLIC gs_test_support)
 

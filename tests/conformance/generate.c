@@ -10,6 +10,10 @@ int64_t random_size(int64_t highest) {
     return random_between((highest + 1) / 2, highest);
 }
 
+int64_t next_allocation(int64_t n) {
+    return n + random_between(1, gs_max((int64_t)(2 / trial.settings.scale) - 1, 1));
+}
+
 gs_index_options random_options(gs_kind kind, int64_t dim) {
     gs_index_options options = format_options(kind, random_below(FORMAT_COUNT));
     if (one_in(3)) options.storage = GS_F32;

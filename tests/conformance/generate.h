@@ -6,6 +6,8 @@
 
 /* From 1 to highest, with small values as likely as large ones. */
 int64_t random_size(int64_t highest);
+/* The allocation to fail after the n-th: the next one, or below scale 1 some way on. */
+int64_t next_allocation(int64_t n);
 gs_index_options random_options(gs_kind kind, int64_t dim);
 /* Ids of which about one in share is in the index, with some that are not. */
 id_list random_ids(const subject *s, int64_t share);

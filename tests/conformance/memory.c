@@ -1,5 +1,5 @@
 /* Each allocation of each call fails in turn: an error, no leak, and the index as it was. */
-#include "check.h"
+#include "generate.h"
 
 #include "base/alloc.h"
 
@@ -71,9 +71,7 @@ static bool attempt(const scene *at, const operation *op, int64_t n) {
 static void fail_each_allocation(gs_kind kind, operation op) {
     trial.varies = true;
     matrix all = matrix_random(CLUSTERS, FRESH_ROWS + (op.rows ? op.rows : ROWS), DIM);
-    /* Below scale 1, only a sample of the allocations. */
-    int64_t widest_step = 1 + (int64_t)(2 / trial.settings.scale - 2), n = 0;
-    for (bool more = true; more; n += widest_step > 1 ? random_between(1, widest_step) : 1) {
+    for (int64_t n = 0, more = true; more; n = next_allocation(n)) {
         trial_note("allocation %" PRId64, n);
         int64_t blocks = gs_alloc_live_blocks();
         size_t mark = trial_mark();
