@@ -10,6 +10,7 @@
 
 const gs_section_type gs_section_types[GS_SECTION_COUNT] = {
     [GS_SECTION_SETTINGS] = {"settings", 1, 0},
+    [GS_SECTION_RECIPE] = {"recipe", 1, 0},
     [GS_SECTION_LISTS] = {"lists", 1, 0},
     [GS_SECTION_CENTROIDS] = {"centroid", 1, 0},
     [GS_SECTION_QUERIES] = {"queries", 1, 0},

@@ -43,6 +43,7 @@ _Static_assert(sizeof(gs_frame) == GS_FILE_ALIGNMENT, "content must stay aligned
 /* In the order of the file. */
 typedef enum gs_section {
     GS_SECTION_SETTINGS,
+    GS_SECTION_RECIPE,
     GS_SECTION_LISTS,
     GS_SECTION_CENTROIDS,
     GS_SECTION_QUERIES,

@@ -55,6 +55,27 @@ static gs_status read_settings(gs_source *source, gs_file_settings *settings, gs
     return status;
 }
 
+static gs_status create_from_recipe(gs_loader *loader, const gs_file_settings *settings,
+                                    const gs_index_options *options, gs_error *err) {
+    size_t bytes = (size_t)loader->source->frame.bytes;
+    void *content = NULL;
+    gs_recipe *recipe = NULL;
+    gs_transform *transform = NULL;
+    gs_status status = gs_source_take(loader->source, &content, err);
+    if (status == GS_OK) status = gs_recipe_from_bytes(content, bytes, &recipe, &transform, err);
+    gs_release(content);
+    if (status == GS_OK)
+        status = gs_index_create_from_recipe(options, recipe, transform, &loader->index, err);
+    if (status != GS_OK) return status;
+
+    gs_row_format format = loader->index->format;
+    if (format.dim != options->dim || format.metric != options->metric)
+        return gs_fail_damaged(err, "its metric and transform do not match its rows");
+    if (gs_index_awaits_fit(loader->index) && (settings->rows > 0 || settings->centroids > 0))
+        return gs_fail_damaged(err, "it has rows, but its transform is not fitted");
+    return GS_OK;
+}
+
 static gs_status create_index(gs_loader *loader, const gs_file_settings *settings,
                               const gs_open_options *open, gs_error *err) {
     gs_index_options options = GS_INDEX_OPTIONS_INIT;
@@ -67,7 +88,9 @@ static gs_status create_index(gs_loader *loader, const gs_file_settings *setting
     options.device = loader->mapping ? "cpu" : open->device;
     options.threads = open->threads;
     options.scratch_bytes = open->scratch_bytes;
-    gs_status status = gs_index_create(&options, &loader->index, err);
+    gs_status status = loader->source->section == GS_SECTION_RECIPE
+                           ? create_from_recipe(loader, settings, &options, err)
+                           : gs_index_create(&options, &loader->index, err);
     if (status != GS_OK) return status;
     loader->index->history = settings->history;
     loader->rows = settings->rows;

@@ -72,6 +72,15 @@ static void write_settings(saver *s) {
     gs_sink_section(&s->sink, GS_SECTION_SETTINGS, &settings, sizeof settings);
 }
 
+static void write_recipe(saver *s) {
+    void *content = NULL;
+    size_t bytes = 0;
+    s->sink.status =
+        gs_recipe_to_bytes(s->index->recipe, s->index->transform, &content, &bytes, s->err);
+    gs_sink_section(&s->sink, GS_SECTION_RECIPE, content, (int64_t)bytes);
+    gs_release(content);
+}
+
 static void write_centroids(saver *s) {
     const gs_centroids *centroids = s->layout->centroids;
     int64_t dim = s->index->format.dim;
@@ -188,6 +197,7 @@ static gs_status write_sections(saver *s, gs_writer writer, gs_progress progress
     gs_sink_start(&s->sink, writer, progress, gs_max(1, id_bytes + codes + row_bytes), s->err);
 
     write_settings(s);
+    if (!gs_recipe_is_plain(index->recipe) && is_sound(s)) write_recipe(s);
     gs_sink_section(&s->sink, GS_SECTION_LISTS, layout->sizes,
                     layout->list_count * (int64_t)sizeof(int64_t));
     if (layout->centroids && is_sound(s)) write_centroids(s);
