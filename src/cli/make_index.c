@@ -75,6 +75,16 @@ gs_status gs_index_maker_fill(const gs_args *args, gs_index_maker *maker, gs_err
         maker->needs_rows ? gs_cli_add_rows(args, maker->input, maker->index, err) : GS_OK;
     gs_input_free(maker->input);
     maker->input = NULL;
+    const gs_index_info *info = &maker->info;
+    if (status == GS_OK) status = gs_index_get_info(maker->index, &maker->info, err);
+    if (status != GS_OK || !maker->needs_rows || !info->lists_fixed || info->trained) return status;
+
+    /* The index would wait for more rows before it made the lists that were asked for. */
+    int64_t lists = 0;
+    gs_change_options options = {.struct_size = sizeof options, .progress = gs_terminal_progress()};
+    status = gs_args_integer(args, "lists", 1, GS_MAX_LISTS, &lists, err);
+    if (status == GS_OK && info->rows >= lists)
+        status = gs_index_train(maker->index, (gs_view){0}, &options, err);
     return status == GS_OK ? gs_index_get_info(maker->index, &maker->info, err) : status;
 }
 

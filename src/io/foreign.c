@@ -32,6 +32,10 @@ gs_status gs_foreign_refuse(const gs_file_head *head, gs_error *err) {
         if ((size_t)head->bytes >= length && memcmp(head->data, kinds[i].magic, length) == 0)
             return gs_fail(err, GS_ERR_UNSUPPORTED, "%s: this is %s", head->name, kinds[i].what);
     }
+    const char *c = head->data;
+    if (head->bytes >= 8 && !(c[1] | c[3] | c[5] | c[7]) && c[0] && c[2] && c[4] && c[6])
+        return gs_fail(err, GS_ERR_UNSUPPORTED,
+                       "%s: this is UTF-16 with no byte-order mark; save it as UTF-8", head->name);
     if (head->bytes > 262 && memcmp(head->data + 257, "ustar", 5) == 0)
         return gs_fail(err, GS_ERR_UNSUPPORTED, "%s: this is a tar archive; extract it first",
                        head->name);

@@ -127,7 +127,8 @@ static header read_sizes(parser *p) {
     if (h.dim < 1 || h.dim > GS_MAX_DIM)
         fail(p, h.dim < 1 ? GS_ERR_FORMAT : GS_ERR_LIMIT, "got dim %" PRId64 ", expected 1 to %d",
              h.dim, GS_MAX_DIM);
-    else if (h.rows < 0 || h.rows > p->file->bytes / (2 * h.dim))
+    /* The smallest code, which is refused by name later, has half a byte for a value. */
+    else if (h.rows < 0 || h.rows > p->file->bytes * 2 / h.dim)
         fail(p, GS_ERR_FORMAT,
              "the file is cut short or damaged: %" PRId64 " bytes cannot hold the %" PRId64
              " rows of dim %" PRId64 " that its header states",

@@ -8,6 +8,7 @@
 /* A stream shorter than this is as good as a file: its size is known from the start. */
 #define HEAD_BYTES ((size_t)1 << 20)
 #define SNIFFED_BYTES 1024
+#define COUNT_BYTES 8
 #define HDF5_MAGIC "\x89HDF\r\n\x1a\n"
 
 static bool has_at(const gs_stream *stream, size_t at, const char *text) {
@@ -16,8 +17,9 @@ static bool has_at(const gs_stream *stream, size_t at, const char *text) {
 }
 
 /* Every binary format has a zero byte in its header, in a count if nowhere else. */
-static bool is_text(const gs_stream *stream) {
-    return !memchr(stream->data, 0, stream->bytes < SNIFFED_BYTES ? stream->bytes : SNIFFED_BYTES);
+static bool is_text(const gs_stream *stream, const gs_file_format *named) {
+    size_t sniffed = named && named->family == GS_FAMILY_TABLE ? COUNT_BYTES : SNIFFED_BYTES;
+    return !memchr(stream->data, 0, stream->bytes < sniffed ? stream->bytes : sniffed);
 }
 
 static const gs_file_format *given_format(const gs_settings *settings) {
@@ -102,8 +104,10 @@ static gs_status choose_family(gs_input *input, gs_family *family, gs_error *err
     } else if (gs_index_file_matches(stream->data, stream->bytes)) {
         *family = GS_FAMILY_INDEX;
     } else if (!gs_npy_matches(&head) && !fits_binary(input, named, input->max_rows)) {
-        if (!is_text(stream))
+        if (!is_text(stream, named))
             *family = binary_family(input, named);
+        else if (named && named->family == GS_FAMILY_GLOVE)
+            *family = GS_FAMILY_GLOVE;
         else if (gs_foreign_refuse(&head, NULL) == GS_OK)
             *family = gs_looks_like_json(input) ? GS_FAMILY_JSON : GS_FAMILY_TABLE;
         /* word2vec's binary form starts as text. */

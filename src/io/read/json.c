@@ -156,9 +156,10 @@ static gs_status find_vector(gs_input *input, json_state *state, gs_span *vector
         return GS_OK;
     return gs_text_fail(input, state->line, err, "key '%s' is %s, expected an array of numbers",
                         state->vector_key,
-                        !value                ? "missing"
-                        : json_is_null(value) ? "null"
-                                              : "something else");
+                        !value                 ? "missing"
+                        : json_is_null(value)  ? "null"
+                        : json_is_array(value) ? "an array with strings or arrays in it"
+                                               : "something else");
 }
 
 static bool as_id(const json_t *value, int64_t *id) {
@@ -268,17 +269,21 @@ static gs_status fail_with_keys(const json_state *state, gs_error *err) {
 
 static gs_status choose_vector_key(gs_input *input, json_state *state, gs_error *err) {
     const char *chosen = gs_input_setting(input, GS_SETTING_VECTOR_COLUMN), *given = chosen, *key;
-    size_t arrays = 0, objects = 0;
+    size_t arrays = 0, others = 0, objects = 0;
+    const char *other = NULL;
     json_t *value;
     json_object_foreach(state->object, key, value) {
         gs_span text = array_text(state, value);
         objects += json_is_object(value);
+        if (!text.data && json_array_size(value)) other = others++ ? NULL : key;
         if (given || !text.data) continue;
         char first = *gs_span_trim((gs_span){text.data + 1, text.length - 1}).data;
         if (first == ']' || first == 't' || first == 'f') continue;
         chosen = key;
         arrays++;
     }
+    /* A sole array of something else is the vector, damaged. Reading it will say how. */
+    if (!given && !arrays && other) chosen = other, arrays = 1;
     if ((given ? json_object_get(state->object, given) != NULL : arrays == 1) &&
         strlen(chosen) < sizeof state->vector_key) {
         snprintf(state->vector_key, sizeof state->vector_key, "%s", chosen);

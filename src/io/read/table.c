@@ -68,8 +68,10 @@ static gs_status read_table_row(gs_input *input, gs_text_row *row, gs_error *err
     if (status != GS_OK || (row->end = s->end)) return status;
     if (gs_table_record_width(table) != table->width)
         return gs_text_fail(input, s->line, err,
-                            "got %" PRId64 " cells, expected %" PRId64 " as on line %" PRId64,
-                            s->count, table->width, table->width_line);
+                            "got %" PRId64 " cell%s from '%.*s' on, expected %" PRId64
+                            " as on line %" PRId64,
+                            s->count, s->count > 1 ? "s" : "", GS_SHOWN(s->cells[0]), table->width,
+                            table->width_line);
     status = table->vector_column == GS_NO_COLUMN
                  ? read_coordinates(input, table, row->values, err)
                  : read_vector_cell(input, table, row->values, err);

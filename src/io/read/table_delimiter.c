@@ -15,8 +15,13 @@ typedef struct trial {
 
 static void score_record(const gs_splitter *s, trial *t) {
     int64_t kinds[GS_CELL_KINDS] = {0};
-    for (int64_t i = 0; i < s->count; i++)
-        kinds[gs_cell_classify(s->cells[i])]++;
+    for (const gs_span *cell = s->cells; cell < s->cells + s->count; cell++) {
+        gs_cell_kind kind = gs_cell_classify(*cell);
+        kinds[kind]++;
+        /* Where no reading is good, this picks the one whose error points at the number. */
+        t->numbers += kind == GS_CELL_GARBLED && !memchr(cell->data, ';', cell->length) &&
+                      !memchr(cell->data, '\t', cell->length);
+    }
     int64_t vectors = kinds[GS_CELL_VECTOR] + kinds[GS_CELL_SPARSE];
     int64_t numbers = kinds[GS_CELL_NUMBER] + vectors;
     bool good = s->count > 1 && numbers > 0 && !kinds[GS_CELL_GARBLED];
@@ -39,7 +44,7 @@ static gs_status try_delimiter(gs_table *table, trial *t, gs_error *err) {
         gs_status status = gs_splitter_next(s, &cursor, err);
         /* That may be this delimiter's fault. If not, the error comes again. */
         if (status == GS_ERR_FORMAT || status == GS_ERR_LIMIT) {
-            t->bad++;
+            t->bad += TRIED_LINES;
             break;
         }
         if (status != GS_OK) return status;
@@ -53,9 +58,8 @@ static gs_status try_delimiter(gs_table *table, trial *t, gs_error *err) {
 static int64_t compare(const trial *a, const trial *b) {
     if (!a->vectors != !b->vectors) return a->vectors - b->vectors;
     if (!a->good != !b->good) return a->good - b->good;
-    if (a->bad != b->bad) return b->bad - a->bad;
-    if (a->texts != b->texts) return b->texts - a->texts;
-    return a->good ? 0 : a->numbers - b->numbers;
+    if (!a->good) return a->numbers - b->numbers;
+    return a->bad != b->bad ? b->bad - a->bad : b->texts - a->texts;
 }
 
 gs_status gs_table_choose_delimiter(gs_input *input, gs_table *table, gs_error *err) {
@@ -71,7 +75,7 @@ gs_status gs_table_choose_delimiter(gs_input *input, gs_table *table, gs_error *
         gs_status status = try_delimiter(table, &trials[i], err);
         if (status != GS_OK) return status;
         if (decimal_commas && i == 0 && !memchr(input->stream->data, '"', input->stream->bytes))
-            *comma = (trial){.delimiter = ',', .bad = INT32_MAX};
+            *comma = (trial){.delimiter = ','};
         int64_t order = i ? compare(&trials[i], best) : -1;
         if (order > 0) best = &trials[i];
         if (order == 0 && best == comma && best->good && !best->vectors) rival = &trials[i];

@@ -71,10 +71,11 @@ static void choose_width(gs_table *table, sample all) {
         int64_t weight = 0, line = 0;
         bool trailing = true;
         for (const record *other = r; other < all.records + all.count; other++) {
-            if (other->count != r->count || !(other->numbers + other->vectors)) continue;
+            if (other->count != r->count) continue;
             weight += other->numbers + other->vectors * VECTOR_WEIGHT;
+            /* A last column that has a name is a column, even if it is empty. */
             trailing &= other->filled < other->count;
-            if (!line) line = other->line;
+            if (!line && weight) line = other->line;
         }
         if (weight <= best) continue;
         best = weight;
@@ -154,6 +155,8 @@ static top_row describe_top(const gs_table *table) {
         gs_span cell = table->splitter.cells[c];
         gs_cell_kind kind = gs_cell_classify(cell);
         bool named = gs_name_classify(cell, c) != GS_NAME_OTHER;
+        gs_column with_top = *column;
+        with_top.kinds[kind]++;
         top.fractions_below |= column->fractions;
         top.named |= named && (cell.length || c == 0);
         if (gs_column_is_vector(column)) {
@@ -163,7 +166,7 @@ static top_row describe_top(const gs_table *table) {
             top.counts_from_zero &= gs_number_parse_integer(cell, 0, &value) &&
                                     value == top.numbers && !memchr(cell.data, 'e', cell.length);
             top.numbers++;
-        } else if (kind == GS_CELL_TEXT && !gs_column_is_text(column)) {
+        } else if (kind == GS_CELL_TEXT && !gs_column_is_text(&with_top)) {
             top.texts++;
             if (!named && top.stray == GS_NO_COLUMN) top.stray = c;
         }
@@ -231,10 +234,15 @@ static gs_status find_data(gs_input *input, gs_table *table, sample all, gs_erro
     int64_t first = pass_text(table, all, given, &header), titles = first - (header != NULL);
     if (first == all.count) return GS_OK;
     const record *r = &all.records[first];
-    bool is_header = given == 'y' && !header &&
-                     !(titles && is_all_text(r - 1) && r[-1].count == table->width - 1);
+    /* R writes no name above the first column. Any other such row has passed as a title. */
+    if (given == 'y' && !header && titles && is_all_text(r - 1) &&
+        r[-1].count == table->width - 1) {
+        header = r - 1;
+        titles--;
+    }
+    bool is_header = given == 'y' && !header;
     gs_status status = GS_OK;
-    if (!header && !given && has_width(table, r)) {
+    if (!header && !given && !r->vectors && has_width(table, r)) {
         status = count_columns(table, all, first + 1, err);
         if (status == GS_OK && table->sampled) status = reread(table, r, err);
         if (status == GS_OK && table->sampled) status = judge_top(input, table, r, &is_header, err);

@@ -1,0 +1,175 @@
+"""Round trips through the real FAISS."""
+
+import struct
+from pathlib import Path
+
+import numpy as np
+import pytest
+from program import clustered, hits, ids_of, info, read, read_named, refusal, run, save, write
+
+faiss = pytest.importorskip("faiss")
+faiss.omp_set_num_threads(1)
+
+X, Q = clustered(1500, 16), clustered(25, 16, 1)
+IDS = 2**53 + 3 * np.random.default_rng(0).permutation(len(X))
+L2, IP = faiss.METRIC_L2, faiss.METRIC_INNER_PRODUCT
+
+
+def made(factory, metric=L2, ids=None, rows=X):
+    index = faiss.index_factory(16, factory, metric)
+    index.train(X)
+    if ids is None:
+        index.add(rows)
+    else:
+        index.add_with_ids(rows, ids)
+    faiss.write_index(index, "x.faiss")
+    return index
+
+
+def assert_same_answers(index, path, nprobe=None):
+    flags = ["--nprobe", nprobe] if nprobe else []
+    if nprobe:
+        faiss.extract_index_ivf(index).nprobe = nprobe
+    distances, ids = index.search(Q, 5)
+    found = hits(path, save("q.npy", Q), "-k", 5, *flags)
+    assert ids_of(found) == ids.tolist()
+    ours = [[hit[1] for hit in found[query]] for query in sorted(found)]
+    np.testing.assert_allclose(ours, distances, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("factory", "metric", "ids"),
+    [
+        ("Flat", L2, None),
+        ("Flat", IP, None),
+        ("SQfp16", L2, None),
+        ("IDMap,Flat", L2, IDS),
+        ("IDMap2,SQfp16", IP, IDS),
+        ("L2norm,Flat", IP, None),
+        ("IVF12,Flat", L2, IDS),
+        ("IVF12,Flat", IP, None),
+        ("IVF12,SQfp16", L2, IDS),
+        ("IVF12,SQfp16", IP, None),
+        ("IDMap,IVF12,Flat", L2, IDS),
+        ("IDMap2,L2norm,IVF12,Flat", IP, IDS),
+    ],
+    ids=lambda value: value if isinstance(value, str | int) else "",
+)
+def test_from_faiss_and_back(factory, metric, ids):
+    index = made(factory, metric, ids)
+    run("convert", "x.faiss", "a.gsi")
+    run("convert", "a.gsi", "y.faiss")
+    for nprobe in (1, 3) if "IVF" in factory else (None,):
+        assert_same_answers(index, "a.gsi", nprobe)
+        assert_same_answers(faiss.read_index("y.faiss"), "x.faiss", nprobe)
+
+
+@pytest.mark.parametrize("metric", ["l2", "ip", "cosine"])
+@pytest.mark.parametrize("kind", [[], ["--kind", "ivf", "--lists", 12]])
+def test_to_faiss_and_back(metric, kind):
+    run(
+        "build",
+        save("x.npy", X),
+        "--ids",
+        save("i.npy", IDS),
+        "-o",
+        "a.gsi",
+        "--metric",
+        metric,
+        *kind,
+    )
+    run("remove", "a.gsi", save("gone.npy", IDS[::7]))
+    run("convert", "a.gsi", "x.faiss")
+    index = faiss.read_index("x.faiss")
+    assert index.ntotal == len(X) - len(IDS[::7])
+    assert_same_answers(index, "a.gsi", 2 if kind else None)
+    index.add_with_ids(Q, np.arange(len(Q)))
+    faiss.write_index(index, "y.faiss")
+    assert info("y.faiss")["metric"] == metric
+    assert_same_answers(index, "y.faiss", 2 if kind else None)
+
+
+def test_plain_flat_is_written_byte_for_byte_as_faiss_writes_it():
+    made("Flat")
+    run("convert", save("x.npy", X), "y.faiss")
+    assert Path("y.faiss").read_bytes() == Path("x.faiss").read_bytes()
+
+
+@pytest.mark.parametrize("direct_map", [faiss.DirectMap.Array, faiss.DirectMap.Hashtable])
+def test_sparse_lists_a_direct_map_and_nprobe(direct_map):
+    index = made("IVF30,Flat", rows=X[:6])
+    index.set_direct_map_type(direct_map)
+    index.nprobe = 4
+    faiss.write_index(index, "x.faiss")
+    assert b"sprs" in Path("x.faiss").read_bytes()
+    assert np.array_equal(read("x.faiss"), X[:6])
+    assert info("x.faiss").items() >= {"lists": 30, "nprobe": 4}.items()
+    run("convert", "x.faiss", "y.faiss")
+    run("convert", "x.faiss", "z.faiss", "--nprobe", 9)
+    assert [faiss.read_index(name).nprobe for name in ("y.faiss", "z.faiss")] == [4, 9]
+
+
+def test_empty_indexes():
+    for factory in ("Flat", "IVF12,Flat"):
+        made(factory, rows=X[:0])
+        run("convert", "x.faiss", "y.faiss")
+        assert faiss.read_index("y.faiss").ntotal == info("x.faiss")["rows"] == 0
+    faiss.write_index(faiss.index_factory(16, "IVF12,Flat"), "x.faiss")
+    assert "untrained" in refusal("info", "x.faiss")
+
+
+def test_metric_can_be_overridden():
+    made("Flat", IP)
+    cosine = hits("x.faiss", save("q.npy", Q), "--metric", "cosine")
+    assert cosine == hits(save("x.npy", X), "q.npy", "--metric", "cosine")
+    made("L2norm,Flat", L2)
+    assert "--metric cosine" in refusal("search", "x.faiss", "q.npy")
+    assert ids_of(hits("x.faiss", "q.npy", "--metric", "cosine")) == ids_of(cosine)
+
+
+@pytest.mark.parametrize(("ids", "named"), [([8, 5, 8], "id 8 "), ([1, -4, 2], "id -4")])
+def test_ids_that_we_cannot_hold(ids, named):
+    made("IDMap,Flat", ids=np.int64(ids), rows=X[:3])
+    message = refusal("convert", "x.faiss", "a.gsi")
+    assert named in message and "--renumber" in message
+    run("convert", "x.faiss", "a.gsi", "--renumber")
+    assert read_named("a.gsi")[0] is None
+    assert np.array_equal(read("a.gsi"), X[:3])
+
+
+@pytest.mark.parametrize(
+    ("factory", "metric", "named"),
+    [
+        ("HNSW4", L2, "HNSW"),
+        ("IDMap,HNSW4", L2, "HNSW"),
+        ("IVF4_HNSW4,Flat", L2, "HNSW"),
+        ("PQ2x4np", L2, "PQ"),
+        ("IVF4,PQ2x4fs", L2, "FastScan"),
+        ("IVF4,SQ8", L2, "8bit"),
+        ("SQ4", L2, "4bit"),
+        ("PCA4,Flat", L2, "PCA"),
+        ("RR16,Flat", L2, "rotation"),
+        ("Flat,RFlat", L2, "refine"),
+        ("Flat", faiss.METRIC_L1, "L1"),
+        ("Flat", faiss.METRIC_Canberra, "Canberra"),
+    ],
+)
+def test_other_types_are_refused_by_name(factory, metric, named):
+    made(factory, metric, IDS[:9] if "IDMap" in factory else None, X[:9])
+    assert named in refusal("info", "x.faiss")
+
+
+def test_damaged_files():
+    made("Flat", rows=X[:3])
+    good = Path("x.faiss").read_bytes()
+    huge = good[:8] + struct.pack("<q", 2**60) + good[16:]
+    cases = {
+        good[:-1]: "byte 45: the file is cut short",
+        good + b"\0": "1 bytes remain",
+        huge: "1152921504606846976 rows",
+        b"IxZ\1" + good[4:]: "49 78 5a 01",
+        (b"IxPT" + good[4:37] + bytes(4)) * 20 + good: "nest",
+        good[:-4] + struct.pack("<f", np.nan): "row 2, column 15",
+    }
+    for content, named in cases.items():
+        assert named in refusal("info", write("y.faiss", content))

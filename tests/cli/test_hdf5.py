@@ -1,0 +1,95 @@
+"""HDF5 files, written and read back by h5py."""
+
+import gzip
+from pathlib import Path
+
+import numpy as np
+import pytest
+from program import HAS_HDF5, hits, ids_of, info, nearest, normal, read, refusal, run, save, write
+
+h5py = pytest.importorskip("h5py")
+pytestmark = pytest.mark.skipif(not HAS_HDF5, reason="gsearch was built without HDF5")
+
+TRAIN, TEST = normal(300, 8) * normal(300, 1, 2), normal(5, 8, 1)
+
+
+def data_set(**attributes):
+    with h5py.File("x.hdf5", "w") as file:
+        file["train"], file["test"] = TRAIN, TEST
+        file.attrs.update(attributes)
+    return "x.hdf5"
+
+
+@pytest.mark.parametrize(
+    ("distance", "metric"), [("euclidean", "l2"), (np.bytes_("angular"), "cosine"), ("dot", "ip")]
+)
+def test_the_file_gives_vectors_queries_and_metric(distance, metric):
+    path = data_set(distance=distance)
+    assert ids_of(hits(path, path)) == nearest(TRAIN, TEST, 10, metric).tolist()
+
+
+def test_the_metric_is_asked_for_only_where_it_matters():
+    path = data_set()
+    assert "--metric" in refusal("search", path, path, status=2)
+    assert ids_of(hits(path, path, "--metric", "ip")) == nearest(TRAIN, TEST, 10, "ip").tolist()
+    assert np.array_equal(read(path, "--dataset", "test"), TEST)
+
+
+@pytest.mark.parametrize("dtype", ["f2", ">f4", "f8", "u1", "i2", "i8"])
+def test_compressed_chunks_of_any_dtype(dtype):
+    rows = np.random.default_rng(0).integers(0, 200, (9000, 40)).astype(dtype)
+    with h5py.File("x", "w", userblock_size=1024) as file:
+        file.create_dataset("train", data=rows, chunks=(700, 16), compression="gzip")
+    assert np.array_equal(read("x"), rows)
+
+
+def test_pipes_and_gzip():
+    content = Path(data_set()).read_bytes()
+    assert np.array_equal(read("-", stdin=gzip.compress(content)), TRAIN)
+
+
+def test_refusals():
+    assert "hamming" in refusal("info", data_set(distance="hamming"))
+    assert "sparse" in refusal("info", data_set(type="sparse"))
+    message = refusal("info", data_set(), "--dataset", "base")
+    assert "--dataset" in message and "'test' 'train'" in message
+    message = refusal("info", write("y.hdf5", Path("x.hdf5").read_bytes()[:3000]))
+    assert "truncated" in message and message.count("\n") == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "named"),
+    [
+        ({"shape": (2**39, 100), "chunks": (10, 100)}, "does not store"),
+        ({"shape": (2**30, 100)}, "does not store"),
+        ({"shape": (1, 2**30), "chunks": (1, 100)}, "1048576"),
+        ({"shape": (1, 2), "external": [("other", 0, 8)]}, "does not store"),
+        ({"data": np.zeros((2, 2, 2))}, "3 axes"),
+        ({"data": [[b"a"]], "dtype": "S1"}, "numbers"),
+        ({"data": [[1, np.nan]]}, "row 0, column 1: got NaN"),
+        ({"data": [[2**63]], "dtype": "u8"}, "cannot read"),
+    ],
+)
+def test_bad_datasets(options, named):
+    write("other", bytes(8))
+    with h5py.File("x.h5", "w") as file:
+        file.create_dataset("train", **{"dtype": "f4", **options})
+    assert named in refusal("info", "x.h5")
+
+
+def test_a_link_to_another_file_is_not_followed():
+    with h5py.File("y.h5", "w") as file:
+        file["train"] = h5py.ExternalLink(data_set(), "train")
+    assert "no dataset 'train'" in refusal("info", "y.h5")
+
+
+@pytest.mark.parametrize("rows", [TRAIN, TRAIN[:0], TRAIN[:1, :1], np.uint8([[1, 255]])])
+def test_h5py_reads_what_convert_writes(rows):
+    run("convert", save("x.npy", rows), "y.hdf5")
+    with h5py.File("y.hdf5") as file:
+        assert file["train"].dtype == rows.dtype and np.array_equal(file["train"], rows)
+
+
+def test_convert_keeps_the_metric():
+    run("convert", data_set(distance="angular"), "y.h5")
+    assert info("y.h5")["metric"] == "cosine"

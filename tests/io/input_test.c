@@ -1,0 +1,70 @@
+/* What the tests of the program cannot do to a reader: another locale, and failing allocations. */
+#include "base/alloc.h"
+#include "io/input.h"
+#include <criterion/criterion.h>
+#include <locale.h>
+#include <string.h>
+
+/* Each holds the rows (0.5, 1e-40) and (-2, 4), the second with the label "b". */
+static const char *const files[] = {
+    "Title\nlabel,x,y\na,0.5,1e-40\n\"b\",-2,4\n",
+    "a;0,5;1,0e-40\nb;-2;4\n",
+    "a\t[0.5, 1e-40]\nb\t[-2, 4]\n",
+    "a 0.5 1e-40\nb -2 4\n",
+    "2 2\na 0.5 1e-40\nb -2 4\n",
+    "[{\"id\": \"a\", \"p\": 0.25, \"v\": [0.5, 1e-40]}, {\"id\": \"b\", \"v\": [-2, 4]}]",
+};
+
+static gs_status read_and_check(const char *text, gs_error *err) {
+    gs_input *input;
+    gs_rows rows;
+    gs_status status =
+        gs_input_open_memory("x", text, strlen(text), &(gs_input_options){0}, &input, err);
+    if (status == GS_OK) status = gs_input_read_all(input, &rows, err);
+    if (status == GS_OK) {
+        const float *values = rows.values.data;
+        cr_assert(rows.values.shape[0] == 2 && rows.values.shape[1] == 2, "%s", text);
+        cr_assert(values[0] == 0.5f && values[1] == 1e-40f && values[2] == -2 && values[3] == 4);
+        cr_assert(rows.labels[1].length == 1 && rows.labels[1].data[0] == 'b');
+    }
+    gs_input_free(input);
+    return status;
+}
+
+Test(input, the_locale_does_not_matter) {
+    if (!setlocale(LC_NUMERIC, "comma")) cr_skip_test("localedef could not make a locale");
+    cr_assert_str_eq(localeconv()->decimal_point, ",");
+    gs_error err;
+    for (size_t i = 0; i < sizeof files / sizeof *files; i++)
+        cr_expect_eq(read_and_check(files[i], &err), GS_OK, "%s", err.message);
+    setlocale(LC_NUMERIC, "C");
+}
+
+Test(input, each_allocation_may_fail) {
+    gs_error err;
+    for (size_t i = 0; i < sizeof files / sizeof *files; i++) {
+        bool failed = true;
+        for (int64_t n = 0; failed; n++) {
+            gs_alloc_fail_after(n);
+            gs_status status = read_and_check(files[i], &err);
+            failed = gs_alloc_has_failed();
+            cr_assert_eq(status, failed ? GS_ERR_NOMEM : GS_OK, "%s", err.message);
+            cr_assert_eq(gs_alloc_live_blocks(), 0);
+        }
+    }
+    gs_alloc_fail_after(-1);
+}
+
+Test(input, truth_in_text_keeps_every_digit) {
+    const char text[] = "91240049,9007199254740993\n5,6\n";
+    gs_input *input;
+    gs_rows rows;
+    cr_assert_eq(gs_input_open_memory("x", text, strlen(text),
+                                      &(gs_input_options){.role = GS_ROLE_TRUTH}, &input, NULL),
+                 GS_OK);
+    cr_assert_eq(gs_input_read_all(input, &rows, NULL), GS_OK);
+    cr_assert_eq(rows.values.dtype, GS_I64);
+    cr_expect_arr_eq(rows.values.data, ((int64_t[]){91240049, 9007199254740993, 5, 6}),
+                     4 * sizeof(int64_t));
+    gs_input_free(input);
+}
