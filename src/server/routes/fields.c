@@ -207,7 +207,13 @@ static gs_status read_npy(gs_request *request, const char *name, gs_array *out, 
     if (gs_field(request, name)) return gs_fail(err, GS_ERR_INVALID, "%s: given twice", name);
     size_t trailing = 0;
     gs_status status = open_npy(request, name, request->body.bytes, ids ? &trailing : NULL, out);
-    if (status != GS_OK || !ids || trailing == 0) return status;
+    if (status != GS_OK) return status;
+    /* Checked at once: rows of no width take no bytes, so the body's size would not bound them. */
+    if (out->view.shape[1] != request->store->dim)
+        return gs_fail(err, GS_ERR_INVALID,
+                       "%s: got %" PRId64 " columns, expected the index's dim, %" PRId64, name,
+                       out->view.shape[1], request->store->dim);
+    if (!ids || trailing == 0) return GS_OK;
     if (gs_field(request, "ids")) return gs_fail(err, GS_ERR_INVALID, "ids: given twice");
     status = open_npy(request, "ids, after the vectors", trailing, NULL, ids);
     if (status != GS_OK) return status;

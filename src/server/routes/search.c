@@ -43,9 +43,9 @@ static gs_status read_extent(search *s) {
     if (!s->k && !s->options.max_results) s->options.max_results = limit;
     if (gs_max(s->k, 1) > limit / gs_max(count, 1))
         return gs_fail(&request->error, GS_ERR_LIMIT,
-                       "%" PRId64 " queries with k = %" PRId64 " pass the limit of %" PRId64
+                       "%" PRId64 " queries of %" PRId64 " hits pass the limit of %" PRId64
                        " results in one reply (--max-results)",
-                       count, s->k, limit);
+                       count, gs_max(s->k, 1), limit);
     return GS_OK;
 }
 
@@ -126,9 +126,9 @@ static gs_status search_range(search *s) {
 
 static bool can_merge(const search *s) {
     gs_view queries = s->queries.view;
-    return queries.shape[0] == 1 && queries.shape[1] == s->request->store->dim &&
-           queries.dtype == GS_F32 && gs_view_is_contiguous(queries) && s->k <= MAX_MERGED_K &&
-           !gs_view_is_given(s->allow.view) && !gs_view_is_given(s->deny.view) && !s->with_stats;
+    return queries.shape[0] == 1 && queries.dtype == GS_F32 && gs_view_is_contiguous(queries) &&
+           s->k <= MAX_MERGED_K && !gs_view_is_given(s->allow.view) &&
+           !gs_view_is_given(s->deny.view) && !s->with_stats;
 }
 
 static bool is_within_radius(const search *s, float distance) {

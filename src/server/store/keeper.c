@@ -5,20 +5,30 @@
 #include "server/log.h"
 #include "server/options.h"
 
+#include <math.h>
 #include <time.h>
 
 #define CHECKPOINT_BYTES (8 * GS_MEBIBYTE)
 #define REPLAY_MS 10000
+#define PAUSE_SECONDS 1
+#define OVERDUE_LENGTH 4
 #define RETRY_SECONDS 10
 
-/* Waiting for half the snapshot's size keeps the bytes written in proportion to those added. */
-static bool journal_is_large(const gs_keeper *keeper, const gs_store *store) {
-    return store->journal_bytes >= gs_max(keeper->snapshot_bytes, store->snapshot_bytes / 2);
+/* The journal's length, where 1 is worth a snapshot. Tying it to the last snapshot's size keeps the
+ * bytes written in proportion to those added. Time counts too: a short journal that trains is slow
+ * to replay. */
+static double journal_length(const gs_keeper *keeper, const gs_store *store) {
+    int64_t bytes = gs_max(keeper->snapshot_bytes, store->snapshot_bytes / 2);
+    int64_t ms = gs_max(REPLAY_MS, 4 * store->snapshot_ms);
+    return fmax((double)store->journal_bytes / (double)bytes,
+                (double)store->journal_ms / (double)ms);
 }
 
-/* A small journal can be slow to replay: one that trains, for example. */
-static bool journal_is_slow(const gs_store *store) {
-    return store->journal_ms >= gs_max(REPLAY_MS, (int64_t)(4000 * store->snapshot_seconds));
+/* Changes wait during a snapshot, so it holds out for a pause in them, but not for ever. */
+static bool snapshot_is_due(const gs_keeper *keeper, const gs_store *store) {
+    double now = gs_seconds();
+    bool paused = now - store->changed_at >= PAUSE_SECONDS;
+    return now >= store->retry_at && journal_length(keeper, store) >= (paused ? 1 : OVERDUE_LENGTH);
 }
 
 static bool keep_going(void *user, const char *stage, int64_t done, int64_t total) {
@@ -29,17 +39,16 @@ static bool keep_going(void *user, const char *stage, int64_t done, int64_t tota
 
 static void tend(gs_keeper *keeper, gs_store *store) {
     if (store->wal_bytes >= CHECKPOINT_BYTES) gs_store_checkpoint(store);
-    double start = gs_seconds();
-    if (start < store->retry_at || !(journal_is_large(keeper, store) || journal_is_slow(store)))
-        return;
+    if (!snapshot_is_due(keeper, store)) return;
 
+    double start = gs_seconds();
     gs_error err;
     keeper->current = store;
     gs_status status = gs_store_snapshot(store, (gs_progress){keep_going, keeper}, &err);
     double seconds = gs_seconds() - start;
     if (status == GS_OK) {
         store->snapshots++;
-        store->snapshot_seconds = seconds;
+        store->snapshot_ms = (int64_t)(seconds * 1000);
         gs_log("snapshot of %s: %lld bytes in %.3f s", store->name,
                (long long)store->snapshot_bytes, seconds);
     } else if (status != GS_ERR_CANCELLED) {
@@ -73,7 +82,7 @@ gs_status gs_keeper_start(gs_keeper *keeper, gs_catalog *catalog, int64_t snapsh
 }
 
 void gs_keeper_notice(gs_keeper *keeper, const gs_store *store) {
-    if (store->wal_bytes < CHECKPOINT_BYTES && !journal_is_large(keeper, store)) return;
+    if (store->wal_bytes < CHECKPOINT_BYTES && !snapshot_is_due(keeper, store)) return;
     if (!atomic_exchange(&keeper->woken, true)) sem_post(&keeper->wake);
 }
 

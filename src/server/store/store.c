@@ -7,6 +7,7 @@
 #include "server/store/metadata.h"
 
 #include <gsearch/index_file.h>
+#include <math.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -220,11 +221,13 @@ static gs_status commit(void *user, const gs_change *change, gs_error *err) {
 gs_status gs_store_change(gs_store *store, const gs_update *update, int64_t *count, gs_error *err) {
     commit_job job = {.store = store, .update = update};
     pthread_mutex_lock(&store->changing);
+    store->changed_at = INFINITY;
     double start = gs_seconds();
     gs_status status = gs_update_apply(update, store->index, (gs_commit_hook){commit, &job}, err);
     if (store->publishing)
         store->journal_ms += (int64_t)((gs_seconds() - start - job.seconds) * 1000);
     store->publishing = 0;
+    store->changed_at = gs_seconds();
     pthread_mutex_unlock(&store->changing);
     *count = job.count;
     return status;

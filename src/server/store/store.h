@@ -48,8 +48,8 @@ typedef struct gs_store {
 
     /* These decide when the keeper has work, and publish nothing else. */
     atomic_llong journal_bytes, journal_ms, snapshot_bytes, wal_bytes;
-    atomic_llong snapshots, snapshot_failures;
-    double snapshot_seconds, retry_at; /* for the keeper alone */
+    atomic_llong snapshot_ms, snapshots, snapshot_failures;
+    _Atomic double changed_at, retry_at; /* in gs_seconds; changed_at is infinite during a change */
 } gs_store;
 
 /* Makes a new folder for an index, which it takes, after a failure too. The store starts out
