@@ -13,6 +13,7 @@ Ids = NDArray[np.int64]
 DEFAULT_FOLDER = Path(__file__).resolve().parent.parent / "sets"
 METRICS = {"fashion": "l2", "sift": "l2", "text": "cosine", "gaussian": "l2", "e5": "cosine"}
 MAIN_SETS = ("fashion", "sift", "text")
+LOW_RANK_SETS = ("fashion", "sift")
 TRUTH_K = 100
 
 

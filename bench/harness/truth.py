@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .dataset import Ids, Rows
+from .dataset import TRUTH_K, Dataset, Ids, Rows
 
 QUERY_BLOCK = 128
 
@@ -59,3 +59,22 @@ def neighbours(base: Rows, queries: Rows, metric: str, k: int) -> Ids:
             rows = _shortlist(rough, k, float(margins[i]))
             found[i] = rows[np.argsort(costs(queries[i], base[rows], metric), kind="stable")[:k]]
     return found
+
+
+def recall(data: Dataset, found: Ids) -> float:
+    """Recall of found [n, k] for the first n queries. A tie with the k-th true row is a hit."""
+    n, k = found.shape
+    true = data.truth[:n, :k]
+    hits = 0
+    for query, row, wanted in zip(data.queries, found, true.tolist(), strict=False):
+        given = set(row.tolist()) - {-1}
+        others = list(given.difference(wanted))
+        hits += len(given) - len(others)
+        if others:
+            cost = costs(query, data.base[[wanted[-1], *others]], data.metric)
+            hits += int((cost[1:] <= cost[0]).sum())
+    return hits / true.size
+
+
+def from_rows(name: str, metric: str, base: Rows, queries: Rows) -> Dataset:
+    return Dataset(name, metric, base, queries, neighbours(base, queries, metric, TRUTH_K))

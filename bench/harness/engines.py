@@ -1,0 +1,252 @@
+"""gsearch and its peers behind one interface. Each imports its package only when it is used."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .dataset import Rows
+from .truth import unit
+
+Setting = dict[str, Any]
+Search = Callable[[Rows], Any]
+
+
+@dataclass
+class Engine(ABC):
+    metric: str
+    threads: int
+    index: Any = field(default=None, init=False, repr=False)
+
+    def prepare(self, rows: Rows) -> Rows:
+        """Work on the input that is not timed. Peers get unit rows for cosine."""
+        return unit(rows) if self.metric == "cosine" else rows
+
+    @abstractmethod
+    def build(self, base: Rows) -> None: ...
+
+    @abstractmethod
+    def searcher(self, k: int, setting: Setting, single: bool) -> Search:
+        """A function from queries [n, dim] to their ids. single promises that n is 1."""
+
+    @abstractmethod
+    def save(self, path: Path) -> None: ...
+
+    @abstractmethod
+    def load(self, path: Path, dim: int) -> None: ...
+
+    @abstractmethod
+    def describe(self) -> dict[str, str]:
+        """The version, and the kernels where the engine tells."""
+
+
+@dataclass
+class Gsearch(Engine):
+    options: Setting = field(default_factory=dict)
+    centroids: Rows | None = None
+
+    def prepare(self, rows: Rows) -> Rows:
+        return rows
+
+    def build(self, base: Rows) -> None:
+        import gsearch
+
+        self.index = gsearch.Index(
+            base.shape[1], metric=self.metric, device="cpu", threads=self.threads, **self.options
+        )
+        if self.centroids is not None:
+            self.index.set_centroids(self.centroids)
+        elif "lists" in self.options:
+            self.index.train(base)
+        self.index.add(base)
+
+    def searcher(self, k: int, setting: Setting, single: bool) -> Search:
+        search = self.index.search
+        return lambda queries: search(queries, k, **setting)[1]
+
+    def save(self, path: Path) -> None:
+        self.index.save(path)
+
+    def load(self, path: Path, dim: int) -> None:
+        import gsearch
+
+        self.index = gsearch.load(path, device="cpu", threads=self.threads)
+
+    def describe(self) -> dict[str, str]:
+        import gsearch
+
+        cpu = gsearch.describe_device("cpu")
+        return {"version": gsearch.__version__, "kernels": cpu.kernels, "blas": cpu.blas}
+
+
+@dataclass
+class Faiss(Engine):
+    factory: str = "Flat"
+    # On unit rows L2 ranks as the inner product does, and suits quantised codes better.
+    force_l2: bool = False
+    ef_construction: int = 0
+
+    def build(self, base: Rows) -> None:
+        import faiss
+
+        faiss.omp_set_num_threads(self.threads)
+        l2 = self.metric == "l2" or self.force_l2
+        metric = faiss.METRIC_L2 if l2 else faiss.METRIC_INNER_PRODUCT
+        self.index = faiss.index_factory(base.shape[1], self.factory, metric)
+        if self.ef_construction:
+            faiss.ParameterSpace().set_index_parameter(
+                self.index, "efConstruction", self.ef_construction
+            )
+        self.index.train(base)
+        self.index.add(base)
+
+    def centroids(self) -> Rows:
+        rows: Rows = self.index.quantizer.reconstruct_n(0, self.index.nlist)
+        return rows
+
+    def searcher(self, k: int, setting: Setting, single: bool) -> Search:
+        import faiss
+
+        faiss.omp_set_num_threads(setting.get("threads", self.threads))
+        for name, value in setting.items():
+            if name != "threads":
+                faiss.ParameterSpace().set_index_parameter(self.index, name, value)
+        search = self.index.search
+        return lambda queries: search(queries, k)[1]
+
+    def save(self, path: Path) -> None:
+        import faiss
+
+        faiss.write_index(self.index, str(path))
+
+    def load(self, path: Path, dim: int) -> None:
+        import faiss
+
+        self.index = faiss.read_index(str(path))
+
+    def describe(self) -> dict[str, str]:
+        import faiss
+        from threadpoolctl import threadpool_info
+
+        blas = [
+            f"{library['internal_api']} {library['version']} {library.get('architecture', '')}"
+            for library in threadpool_info()
+            if library["user_api"] == "blas" and "numpy" not in library["filepath"]
+        ]
+        return {
+            "version": faiss.__version__,
+            "kernels": faiss.get_compile_options().strip(),
+            "blas": ", ".join(blas),
+        }
+
+
+@dataclass
+class Hnswlib(Engine):
+    links: int = 16
+    ef_construction: int = 100
+
+    def _create(self, dim: int) -> None:
+        import hnswlib
+
+        self.index = hnswlib.Index("l2" if self.metric == "l2" else "ip", dim)
+
+    def build(self, base: Rows) -> None:
+        self._create(base.shape[1])
+        self.index.init_index(len(base), self.links, self.ef_construction)
+        self.index.add_items(base, num_threads=self.threads)
+
+    def searcher(self, k: int, setting: Setting, single: bool) -> Search:
+        self.index.set_ef(setting["ef"])
+        search, threads = self.index.knn_query, setting.get("threads", self.threads)
+        return lambda queries: search(queries, k, threads)[0]
+
+    def save(self, path: Path) -> None:
+        self.index.save_index(str(path))
+
+    def load(self, path: Path, dim: int) -> None:
+        self._create(dim)
+        self.index.load_index(str(path))
+
+    def describe(self) -> dict[str, str]:
+        return {"version": version("hnswlib")}
+
+
+@dataclass
+class Usearch(Engine):
+    links: int = 16
+    ef_construction: int = 100
+    dtype: str = "f32"
+
+    def _create(self, dim: int) -> None:
+        from usearch.index import Index
+
+        self.index = Index(
+            ndim=dim,
+            metric="l2sq" if self.metric == "l2" else "ip",
+            dtype=self.dtype,
+            connectivity=self.links,
+            expansion_add=self.ef_construction,
+        )
+
+    def build(self, base: Rows) -> None:
+        self._create(base.shape[1])
+        self.index.add(np.arange(len(base)), base, threads=self.threads)
+
+    def searcher(self, k: int, setting: Setting, single: bool) -> Search:
+        self.index.expansion_search = setting["ef"]
+        search, threads = self.index.search, setting.get("threads", self.threads)
+        return lambda queries: search(queries, k, threads=threads).keys
+
+    def save(self, path: Path) -> None:
+        self.index.save(str(path))
+
+    def load(self, path: Path, dim: int) -> None:
+        self._create(dim)
+        self.index.load(str(path))
+
+    def describe(self) -> dict[str, str]:
+        return {"version": version("usearch"), "kernels": self.index.hardware_acceleration}
+
+
+@dataclass
+class Scann(Engine):
+    leaves: int = 1000
+    block_dims: int = 2
+
+    def build(self, base: Rows) -> None:
+        import scann
+
+        l2 = self.metric == "l2"
+        self.index = (
+            scann.scann_ops_pybind.builder(base, 10, "squared_l2" if l2 else "dot_product")
+            .tree(self.leaves, 1, min(len(base), 250 * self.leaves), spherical=not l2)
+            .score_ah(self.block_dims, float("nan") if l2 else 0.2)
+            .reorder(100)
+            .set_n_training_threads(self.threads)
+            .build()
+        )
+
+    def searcher(self, k: int, setting: Setting, single: bool) -> Search:
+        options = (k, setting["reorder"], setting["leaves"])
+        if single:
+            search = self.index.search
+            return lambda queries: search(queries[0], *options)[0]
+        self.index.set_num_threads(self.threads)
+        search = self.index.search_batched_parallel
+        return lambda queries: search(queries, *options)[0]
+
+    def save(self, path: Path) -> None:
+        path.mkdir(exist_ok=True)
+        self.index.serialize(str(path))
+
+    def load(self, path: Path, dim: int) -> None:
+        import scann
+
+        self.index = scann.scann_ops_pybind.load_searcher(str(path))
+
+    def describe(self) -> dict[str, str]:
+        return {"version": version("scann")}
