@@ -32,19 +32,19 @@
 
 /* As in NumPy, NaN on either side wins. */
 GS_SCALAR float gs_smaller_f32(float a, float b) {
-    return (a < b) | (a != a) ? a : b;
+    return ((a < b) | (a != a)) ? a : b;
 }
 
 GS_SCALAR float gs_larger_f32(float a, float b) {
-    return (a > b) | (a != a) ? a : b;
+    return ((a > b) | (a != a)) ? a : b;
 }
 
 GS_SCALAR double gs_smaller_f64(double a, double b) {
-    return (a < b) | (a != a) ? a : b;
+    return ((a < b) | (a != a)) ? a : b;
 }
 
 GS_SCALAR double gs_larger_f64(double a, double b) {
-    return (a > b) | (a != a) ? a : b;
+    return ((a > b) | (a != a)) ? a : b;
 }
 
 /* ln 2 in two parts. Any exponent times the first is exact. */

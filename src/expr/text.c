@@ -49,7 +49,7 @@ void gs_text_add_real(gs_text *text, double value, bool as_float) {
         gs_text_add(text, isnan(value) ? "nan" : value < 0 ? "-inf" : "inf");
         return;
     }
-    char digits[32];
+    char digits[48];
     number_mode mode = enter_number_mode();
     for (int count = as_float ? 6 : 15; count <= 17; count++) {
         snprintf(digits, sizeof digits, "%.*g", count, value);
