@@ -15,7 +15,8 @@ static void print_note(void *user, const char *text) {
 }
 
 static gs_input_options plain_options(gs_role role) {
-    return (gs_input_options){.role = role, .note = print_note, .progress = gs_terminal_progress()};
+    return (gs_input_options){
+        .role = role, .may_fork = true, .note = print_note, .progress = gs_terminal_progress()};
 }
 
 static gs_status open_once(const char *path, const gs_input_options *options, gs_input **out,

@@ -28,6 +28,15 @@ static void ask_to_stop(int number) {
     stop_signal = number;
 }
 
+/* Inputs are mapped, so this is how a read fails. */
+static void report_lost_page(int number) {
+    static const char text[] =
+        "gsearch: a file was cut short, or its disk failed, while it was read\n";
+    (void)number;
+    (void)!write(STDERR_FILENO, text, sizeof text - 1);
+    _exit(1);
+}
+
 void gs_terminal_start(void) {
     /* No SA_RESTART: a read that waits on a pipe or a lock must wake up to stop. */
     struct sigaction action = {.sa_handler = ask_to_stop, .sa_flags = (int)SA_RESETHAND}, old;
@@ -37,6 +46,7 @@ void gs_terminal_start(void) {
     /* nohup ignores it, and that must last. */
     if (sigaction(SIGHUP, NULL, &old) == 0 && old.sa_handler != SIG_IGN)
         sigaction(SIGHUP, &action, NULL);
+    signal(SIGBUS, report_lost_page);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     on_terminal = isatty(STDERR_FILENO);

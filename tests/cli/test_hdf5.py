@@ -1,11 +1,25 @@
 """HDF5 files, written and read back by h5py."""
 
 import gzip
+import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
-from program import HAS_HDF5, hits, ids_of, info, nearest, normal, read, refusal, run, save, write
+from program import (
+    HAS_HDF5,
+    command,
+    hits,
+    ids_of,
+    info,
+    nearest,
+    normal,
+    read,
+    refusal,
+    run,
+    save,
+    write,
+)
 
 h5py = pytest.importorskip("h5py")
 pytestmark = pytest.mark.skipif(not HAS_HDF5, reason="gsearch was built without HDF5")
@@ -93,3 +107,13 @@ def test_h5py_reads_what_convert_writes(rows):
 def test_convert_keeps_the_metric():
     run("convert", data_set(distance="angular"), "y.h5")
     assert info("y.h5")["metric"] == "cosine"
+
+
+def test_a_file_that_makes_libhdf5_spin_is_refused():
+    content = Path(data_set(distance="euclidean")).read_bytes()
+    # Without the string's entry, the heap holds an object of no size, which it never gets past.
+    entry = content.index(b"euclidean") - 16
+    path = write("y.hdf5", content[:entry] + bytes(16) + content[entry + 16 :])
+    # A libhdf5 that copes reports no attribute, and then the metric is asked for.
+    done = subprocess.run(command("search", path, path), capture_output=True, timeout=120)
+    assert (done.returncode, b"damaged" in done.stderr) in {(1, True), (2, False)}

@@ -116,3 +116,13 @@ def test_convert_streams_within_a_limit_on_memory():
     x = np.tile(normal(1000, 256), (64, 1))
     run("convert", "-", "a.npy", "--format", "fvecs", stdin=vecs_bytes(x), preexec_fn=limit)
     assert np.array_equal(np.load("a.npy"), x)
+
+
+def test_an_input_that_shrinks_is_a_failure():
+    x = save("x.npy", normal(30_000, 64))
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command("convert", x, "-", "--to", "fvecs"), **pipes) as process:
+        process.stdout.read(1)
+        os.truncate(x, 128)
+        assert b"cut short" in process.communicate(timeout=120)[1]
+        assert process.returncode == 1
