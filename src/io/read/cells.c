@@ -189,6 +189,16 @@ static bool is_garbled(gs_span cell) {
     return digit || gs_span_is(cell, ",") || gs_span_is(cell, ";");
 }
 
+/* Text that a tab or a semicolon joins to a number was split at the wrong delimiter. */
+static bool hides_number(gs_span cell) {
+    size_t first = 0, last = cell.length;
+    while (first < cell.length && cell.data[first] != '\t' && cell.data[first] != ';') first++;
+    while (last > first && cell.data[last - 1] != '\t' && cell.data[last - 1] != ';') last--;
+    float value;
+    return first < cell.length && (gs_number_parse_float((gs_span){cell.data, first}, '.', &value) ||
+        gs_number_parse_float((gs_span){cell.data + last, cell.length - last}, '.', &value));
+}
+
 gs_cell_kind gs_cell_classify(gs_span cell) {
     float value;
     if (!cell.length) return GS_CELL_EMPTY;
@@ -199,5 +209,5 @@ gs_cell_kind gs_cell_classify(gs_span cell) {
     if (starts_vector(cell) && cell.length > 2 &&
         cell.data[cell.length - 1] == (cell.data[0] == '[' ? ']' : '}'))
         return GS_CELL_VECTOR;
-    return is_garbled(cell) ? GS_CELL_GARBLED : GS_CELL_TEXT;
+    return is_garbled(cell) || hides_number(cell) ? GS_CELL_GARBLED : GS_CELL_TEXT;
 }

@@ -247,7 +247,7 @@ static gs_status form_after_header(gs_cursor cursor, int64_t dim, gs_family *for
     return GS_OK;
 }
 
-/* Whether most rows are one word and as many numbers as the row before, and the first row is too,
+/* Whether most rows are a word and as many numbers as the row before, and the first row is too,
  * but for a longer word. */
 static gs_status looks_like_glove(gs_cursor cursor, bool *verdict, gs_error *err) {
     gs_cursor start = cursor;
@@ -263,7 +263,7 @@ static gs_status looks_like_glove(gs_cursor cursor, bool *verdict, gs_error *err
         if (shape.numbers && shape.numbers <= first.numbers && shape.numbers >= previous.numbers)
             plain++;
         if (rows > 0) previous = shape;
-        words += shape.starts_with_word && shape.fields == shape.numbers + 1;
+        words += shape.starts_with_word && (shape.fields == shape.numbers + 1 || shape.numbers > 1);
     }
     *verdict = 2 * plain > rows && 3 * words > rows && (words > 1 || first.starts_with_word);
     return GS_OK;
