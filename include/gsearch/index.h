@@ -178,6 +178,7 @@ typedef struct gs_index_info {
     const char *transform;   /* NULL for none */
     const gs_named_view *constants;
     int constant_count;
+    int64_t lists_wanted; /* the number that the caller fixed, trained or not; or 0 */
 } gs_index_info;
 #define GS_INDEX_INFO_INIT GS_OPTIONS_INIT(gs_index_info)
 

@@ -16,6 +16,7 @@
 #include <string.h>
 
 #define NEIGHBOURS 64
+#define MOST_COPIES 31
 #define LEVELS 5
 #define LEVEL_BITS 4
 /* The queries whose whole ranking is kept, to estimate what a limit costs. */
@@ -53,11 +54,27 @@ static neighbour *neighbours_of(const study *s, int level, int64_t query) {
     return s->neighbours + (level * s->count + query) * NEIGHBOURS;
 }
 
-static void note_lists(study *s, int level, int64_t query, const int64_t *ids) {
+/* A row's own copies are far too easy to find, and a new query has none. They show as a few hits
+ * at under half the distance of the next. Inner products have no such scale. */
+static int64_t count_copies(gs_metric metric, const float *values, int64_t most) {
+    for (int64_t count = most; metric != GS_METRIC_IP && count > 0; count--) {
+        float last = values[count - 1], next = values[count];
+        if (metric == GS_METRIC_COSINE ? 1 - last < (1 - next) / 2 : last < next / 2) return count;
+    }
+    return 0;
+}
+
+/* count is the number of hits, which is more than found. */
+static void note_lists(study *s, int level, int64_t query, const float *values, const int64_t *ids,
+                       int64_t count) {
     neighbour *out = neighbours_of(s, level, query);
-    for (int64_t i = 0, kept = 0; kept < s->found[level]; i++) {
+    int64_t first = 0;
+    if (s->own_ids && level == 0)
+        first = count_copies(s->layout->codec->format.metric, values, count - s->found[level]);
+    for (int64_t i = first, kept = 0; kept < s->found[level]; i++) {
         gs_place place = {0};
-        if (s->own_ids && ids[i] == s->own_ids[query] && i == kept) continue;
+        if (s->own_ids && ids[i] == s->own_ids[query] && count - i > s->found[level] - kept)
+            continue;
         gs_id_map_find(s->map, s->layout, ids[i], &place);
         out[kept++].list = place.list;
     }
@@ -65,7 +82,7 @@ static void note_lists(study *s, int level, int64_t query, const int64_t *ids) {
 
 static gs_status find_neighbours(study *s, int level, const gs_segment_list *lists,
                                  int64_t list_count, int64_t rows, gs_error *err) {
-    int64_t k = NEIGHBOURS + 1;
+    int64_t k = gs_min(NEIGHBOURS + 1 + (s->own_ids && level == 0 ? MOST_COPIES : 0), rows);
     int64_t most = gs_work_stride(s->work, gs_work_scan_cost(s->work, rows, s->queries.shape[1]));
     float *distances = gs_alloc(s->count * k, sizeof *distances);
     int64_t *ids = gs_alloc(s->count * k, sizeof *ids);
@@ -81,7 +98,7 @@ static gs_status find_neighbours(study *s, int level, const gs_segment_list *lis
         status = gs_work_scan(s->work, &job, gs_view_matrix(distances, GS_F32, step, k),
                               gs_view_matrix(ids, GS_I64, step, k), err);
         for (int64_t i = 0; status == GS_OK && i < step; i++)
-            note_lists(s, level, at + i, ids + i * k);
+            note_lists(s, level, at + i, distances + i * k, ids + i * k, k);
         if (status == GS_OK)
             status =
                 gs_work_report(s->work, "calibrate", level ? s->count : at + step, s->count, err);

@@ -18,15 +18,9 @@ gs_status gs_centroids_create(const gs_call *call, gs_metric metric, gs_view val
     gs_work work = {.call = *call};
     gs_row_format format = {.dim = values.shape[1], .metric = metric, .storage = GS_F32};
     gs_feed feed = gs_feed_of_view(&work, format, "centroids", values);
-    gs_sample sample;
-    gs_status status =
-        gs_sample_draw(&feed, 1, 0, GS_SAMPLE_TRAINING, gs_codec_sample_rows(count), &sample, err);
-    gs_codec_plan plan = {.format = format, .sample = sample.rows, .rows = count, .scanned = count};
-    if (status == GS_OK)
-        status = call->context->backend->codec_fit(call, &plan, &centroids->codec, err);
+    gs_status status = gs_sample_fit_codec(&feed, &centroids->codec, err);
     if (status == GS_OK)
         status = gs_feed_to_extent(&feed, centroids->codec, &centroids->extent, err);
-    gs_sample_release(&sample);
     gs_feed_release(&feed);
     if (status == GS_OK)
         *out = centroids;

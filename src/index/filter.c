@@ -149,11 +149,18 @@ gs_status gs_filter_create(const gs_index *index, const gs_filter_rule *rule, gs
     return GS_OK;
 }
 
+void gs_filter_free_gathered(const gs_filter *filter, gs_extent *gathered) {
+    if (!gathered) return;
+    gs_context *context = filter->layout->context;
+    gs_codec *codec = (gs_codec *)gathered->codec;
+    context->backend->extent_free(context, gathered);
+    if (codec != filter->layout->codec) context->backend->codec_free(context, codec);
+}
+
 void gs_filters_free(gs_filter *filter) {
     while (filter) {
         gs_filter *next = filter->next;
-        gs_context *context = filter->layout->context;
-        if (filter->gathered) context->backend->extent_free(context, filter->gathered);
+        gs_filter_free_gathered(filter, filter->gathered);
         gs_release(filter);
         filter = next;
     }

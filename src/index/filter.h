@@ -19,7 +19,7 @@ struct gs_filter {
     uint64_t allow_key, deny_key;
     gs_filter *next;
     int64_t holders, queries;
-    gs_extent *gathered;
+    gs_extent *gathered; /* with the layout's codec, or with one that the filter owns */
 };
 
 /* Any of the sets may be NULL. */
@@ -43,6 +43,8 @@ void gs_filter_let_go(const gs_index *index, gs_filter *filter);
 GS_NODISCARD gs_status gs_filter_gather(const gs_index *index, gs_filter *filter,
                                         const gs_work *work, int64_t queries, gs_extent **out,
                                         gs_error *err);
+/* Frees such a copy, which may be NULL. */
+void gs_filter_free_gathered(const gs_filter *filter, gs_extent *gathered);
 /* The memory of the filters that an index remembers. */
 size_t gs_filters_bytes(const gs_index *index);
 

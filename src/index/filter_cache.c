@@ -4,6 +4,7 @@
 #include "base/alloc.h"
 #include "base/arith.h"
 #include "index/arguments.h"
+#include "index/sample.h"
 
 /* An index remembers its latest filters, in up to this share of its own memory. */
 #define MOST_FILTERS 64
@@ -11,6 +12,9 @@
 /* Gathering a row costs about as much as screening it for this many queries. To measure it again,
  * time a filtered Flat search at several batch sizes with and without gathering. */
 #define QUERIES_A_GATHER 400
+/* Fewer rows than this get a codec of their own. Fitting one is cheap at that size, and the index's
+ * may spend longer on projecting each query than the whole scan would take. */
+#define OWN_CODEC_ROWS 4096
 #define DEFAULT_GATHER_BYTES ((size_t)512 << 20)
 
 static gs_index *cache_of(const gs_index *index) {
@@ -138,6 +142,22 @@ static bool is_worth_gathering(const gs_filter *filter, const gs_call *call, int
            (masked - matches) * (double)queries > matches * QUERIES_A_GATHER;
 }
 
+static gs_status copy_matches(const gs_filter *filter, const gs_work *work, gs_extent **out,
+                              gs_error *err) {
+    const gs_layout *layout = filter->layout;
+    gs_stored stored;
+    gs_codec *own = NULL;
+    gs_status status = gs_filter_list_rows(filter, &stored, err);
+    gs_feed feed = gs_stored_feed(&stored, work, layout->codec->format);
+    if (status == GS_OK && feed.count < OWN_CODEC_ROWS)
+        status = gs_sample_fit_codec(&feed, &own, err);
+    if (status == GS_OK) status = gs_feed_to_extent(&feed, own ? own : layout->codec, out, err);
+    if (status != GS_OK && own) layout->context->backend->codec_free(layout->context, own);
+    gs_feed_release(&feed);
+    gs_stored_release(&stored);
+    return status;
+}
+
 gs_status gs_filter_gather(const gs_index *index, gs_filter *filter, const gs_work *work,
                            int64_t queries, gs_extent **out, gs_error *err) {
     pthread_mutex_t *mutex = &cache_of(index)->lock.cache;
@@ -147,20 +167,15 @@ gs_status gs_filter_gather(const gs_index *index, gs_filter *filter, const gs_wo
     pthread_mutex_unlock(mutex);
     if (*out || !is_worth_gathering(filter, &work->call, queries)) return GS_OK;
 
-    gs_stored stored;
     gs_extent *extent = NULL;
-    gs_status status = gs_filter_list_rows(filter, &stored, err);
-    gs_feed feed = gs_stored_feed(&stored, work, index->format);
-    if (status == GS_OK) status = gs_feed_to_extent(&feed, filter->layout->codec, &extent, err);
-    gs_feed_release(&feed);
-    gs_stored_release(&stored);
+    gs_status status = copy_matches(filter, work, &extent, err);
     if (status != GS_OK) return status;
 
     pthread_mutex_lock(mutex);
     if (!filter->gathered) filter->gathered = extent;
     *out = filter->gathered;
     pthread_mutex_unlock(mutex);
-    if (*out != extent) work->call.context->backend->extent_free(work->call.context, extent);
+    if (*out != extent) gs_filter_free_gathered(filter, extent);
     return GS_OK;
 }
 

@@ -223,6 +223,7 @@ gs_status gs_index_get_info(const gs_index *index, gs_index_info *out, gs_error 
                           .device = index->call.context->device,
                           .threads = index->call.threads,
                           .lists = layout->list_count,
+                          .lists_wanted = index->fixed_lists,
                           .lists_fixed = index->fixed_lists > 0,
                           .trained = layout->centroids != NULL,
                           .mapped = index->mapping.release != NULL,

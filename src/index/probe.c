@@ -86,7 +86,10 @@ static bool is_within(horizon h, int64_t rank, float score) {
 static double unfiltered_k(const gs_probe_rule *rule, int64_t k, double kth, int64_t found,
                            int64_t seen) {
     double even = (double)k * (double)rule->layout->rows / (double)rule->matches;
-    return fmax((double)k * (double)seen / (double)found, kth * fmin(fmax(kth / even, 1), 4));
+    double margin =
+        1.5 - 0.5 * (double)k / even; /* calibration saw no filter, so allow for error */
+    return margin *
+           fmax((double)k * (double)seen / (double)found, kth * fmin(fmax(kth / even, 1), 4));
 }
 
 static int64_t walk_by_score(const gs_probe_rule *rule, ranking r, int64_t k, horizon h) {

@@ -84,3 +84,15 @@ void gs_sample_release(gs_sample *sample) {
     gs_release(sample->ids);
     *sample = (gs_sample){0};
 }
+
+gs_status gs_sample_fit_codec(gs_feed *feed, gs_codec **out, gs_error *err) {
+    const gs_call *call = &feed->work->call;
+    gs_sample sample;
+    gs_status status = gs_sample_draw(feed, 1, 0, GS_SAMPLE_TRAINING,
+                                      gs_codec_sample_rows(feed->count), &sample, err);
+    gs_codec_plan plan = {
+        .format = feed->format, .sample = sample.rows, .rows = feed->count, .scanned = feed->count};
+    if (status == GS_OK) status = call->context->backend->codec_fit(call, &plan, out, err);
+    gs_sample_release(&sample);
+    return status;
+}

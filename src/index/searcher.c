@@ -117,6 +117,7 @@ static gs_status run_filtered(gs_searcher *s, gs_filter *filter, gs_error *err) 
                                                  &gathered.extent, err)
                               : GS_OK;
     if (gathered.extent) {
+        s->job.codec = gathered.extent->codec;
         s->job.lists = &list;
         s->job.list_count = 1;
     }

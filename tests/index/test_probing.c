@@ -58,6 +58,19 @@ UNIT(probing, calibrating_on_queries_unlike_the_rows_restores_the_recall) {
     REQUIRE(recall_of(s, fresh, (request){.k = 10}) < 0.85, "the queries were not dropped");
 }
 
+UNIT(probing, copies_among_the_rows_do_not_lower_the_recall_of_new_queries) {
+    matrix originals = matrix_random(NORMAL, ROWS / 8, DIM);
+    for (int blurred = 0; blurred < 2; blurred++) {
+        matrix rows = matrix_scale(matrix_random(NORMAL, ROWS, DIM), 0.05f * (float)blurred, 0);
+        for (int64_t i = 0; i < rows.rows * DIM; i++)
+            rows.values[i] += originals.values[i % (originals.rows * DIM)];
+        subject *s = ivf_of_dim(DIM);
+        subject_add(s, rows, NO_IDS);
+        double got = recall_of(s, matrix_random(NORMAL, 1000, DIM), (request){.k = 8});
+        REQUIRE(got >= 0.93, "recall %g", got);
+    }
+}
+
 static id_list ids_past(const subject *s, float edge) {
     id_list ids = {trial_alloc(ROWS, sizeof(int64_t)), 0};
     for (int64_t i = 0; i < ROWS; i++)
