@@ -9,6 +9,11 @@
 
 #define GS_MAX_ENCODE_BATCH 24
 
+/* False if every query goes straight to the OpenBLAS screen. */
+static inline bool gs_starts_on_int8(const gs_tier *tier, const gs_cpu_codec *codec) {
+    return tier->screen && !codec->head->inseparable && codec->width <= GS_MAX_SCREEN_WIDTH;
+}
+
 /* Sketches a few vectors at a time, in memory that the caller provides. */
 typedef struct gs_encoder {
     const gs_tier *tier;

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/pool.h"
 #include "cpu/best.h"
-#include "cpu/codec.h"
+#include "cpu/encode.h"
 #include "cpu/sweep.h"
 
 #define DEFAULT_THREAD_BYTES ((size_t)48 << 20)
@@ -57,7 +57,8 @@ static int64_t share_start(const scan *work, int64_t share) {
 /* Room for twice the survivors that the codec expects, which grow more slowly than k. */
 static int64_t survivor_capacity(const gs_cpu_codec *codec, int64_t k, int64_t review_size,
                                  int64_t rows) {
-    double expected = codec->head->survivors * sqrt((double)k / 10) * (k > 10 ? 1.5 : 1);
+    int64_t at_ten = gs_starts_on_int8(gs_tier_get(), codec) ? codec->head->survivors : 0;
+    double expected = (double)at_ten * sqrt((double)k / 10) * (k > 10 ? 1.5 : 1);
     double wanted = 32 + (double)review_size + 1.5 * expected;
     return gs_round_up(gs_clamp(gs_min((int64_t)fmin(wanted, 65536), rows), 64, 65536), 8);
 }

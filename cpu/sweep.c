@@ -132,8 +132,7 @@ static gs_hunt *start_hunt(gs_sweeper *sweeper, int64_t i) {
 
 static void start_hunts(gs_sweeper *sweeper) {
     gs_encoder *encoder = &sweeper->hunter.encoder;
-    bool int8 = encoder->tier->screen && !encoder->codec->head->inseparable &&
-                encoder->codec->width <= GS_MAX_SCREEN_WIDTH;
+    bool int8 = gs_starts_on_int8(encoder->tier, encoder->codec);
     memset(sweeper->screens, int8 ? ON_INT8 : ON_BLAS, (size_t)sweeper->share.count);
     const float *batch = NULL;
     for (int64_t i = 0, place = 0; i < sweeper->share.count; i++, place++) {
