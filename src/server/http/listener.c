@@ -60,7 +60,8 @@ gs_status gs_listener_resolve(gs_listener *listener, const char *text, gs_error 
             "--listen: got '%s', expected HOST:PORT, such as 127.0.0.1:7700 or [::1]:7700", text);
     struct addrinfo *found, hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
     int code = getaddrinfo(host, port, &hints, &found);
-    if (code) return gs_fail(err, GS_ERR_IO, "cannot resolve %s: %s", host, gai_strerror(code));
+    if (code || !found)
+        return gs_fail(err, GS_ERR_IO, "cannot resolve %s: %s", host, gai_strerror(code));
     /* For a name such as localhost, IPv4 is what every client can reach. */
     const struct addrinfo *chosen = found;
     for (const struct addrinfo *at = found; at && chosen->ai_family != AF_INET; at = at->ai_next)
