@@ -17,6 +17,11 @@ typedef struct placement {
 
 static int64_t fusable_rows(const gs_program *program, const gs_stage *stage) {
     if (stage->kind == GS_STAGE_MATMUL || gs_stage_kept_axes(stage) == 0) return -1;
+    /* A few rows of a column sum would each take a sliver of every cache line. */
+    for (int i = 0; stage->kind != GS_STAGE_MAP && i < stage->step_count; i++) {
+        const int64_t *strides = gs_stage_steps(program, stage)[i].access.strides;
+        if (strides[0] != 0 && llabs(strides[0]) < llabs(strides[stage->rank - 1])) return -1;
+    }
     bool parallel = stage->shape[0] >= MANY_ROWS ||
                     gs_stage_points(program, stage, 1, stage->rank) <= SHORT_ROW;
     return parallel ? stage->shape[0] : -1;
