@@ -14,6 +14,8 @@ foreach(direction up down)
     ENVIRONMENT GSEARCH_SIMT_GEMM_ERROR=${direction} GSEARCH_SIMT_SEED=2)
 endforeach()
 
+gs_add_command_test(simt_tensors COMMAND tensor_checks --device cuda --scale 0.005
+                    ENVIRONMENT ${module} LABELS slow)
 if(TARGET conformance)
   gs_add_command_test(simt_conformance COMMAND conformance --device cuda --scale 0.05
                       ENVIRONMENT ${module} LABELS slow)

@@ -44,7 +44,7 @@ static void require_near_reference(const operation *o, array got) {
     }
     const double working = precision_of(got.host.dtype == GS_F64 ? GS_F64 : GS_F32);
     for (int64_t i = 0; i < count; i++) {
-        const double old = o->beta ? o->beta * array_get(o->c, i) : 0;
+        const double old = o->beta != 0 ? o->beta * array_get(o->c, i) : 0;
         const double wanted = old + o->alpha * values[i], value = array_get(got, i);
         const double slack = working * (fabs(o->alpha) * sizes[i] + fabs(old)) +
                              precision_of(got.host.dtype) * fabs(wanted);

@@ -74,7 +74,7 @@ static gs_expr every_operation(gs_graph *graph, const char *dtype) {
 
 CHECK_FLAT(graph, every_operation_in_every_arithmetic) {
     static const gs_dtype dtypes[] = {GS_F32, GS_F64, GS_I64};
-    enum { N = 150 };
+    enum { N = 151 };
     for (int t = 0; t < 3; t++) {
         const bool whole = dtypes[t] == GS_I64;
         const array x = array_fill(array_dense(dtypes[t], EXTENTS(3, N)), -4, 4, whole ? 1 : 0.125);

@@ -1,0 +1,83 @@
+/* The accuracy of the f32 functions, and that every instruction set gives their bits. */
+#include "base/half.h"
+#include "base/random.h"
+#include "cpu/ops/kernels.h"
+#include <criterion/criterion.h>
+#include <float.h>
+#include <math.h>
+
+enum { COUNT = 1 << 16 };
+static float a[COUNT], b[COUNT], d[COUNT], got[COUNT], other[COUNT];
+
+/* Half over all bit patterns, half of everyday size, and the special values first. */
+static void draw(float *values, uint64_t seed) {
+    static const float special[] = {0,       -0.0f,   1,      -1,    INFINITY, -INFINITY, NAN,
+                                    FLT_MIN, FLT_MAX, 1e-45f, 88.7f, 88.8f,    -103,      -105};
+    for (size_t i = 0; i < COUNT; i++)
+        values[i] = i < sizeof special / sizeof *special ? special[i]
+                    : i < COUNT / 2 ? gs_float_from_bits((uint32_t)gs_random_next(&seed))
+                                    : (float)(ldexp(gs_random_unit(&seed) - 0.5, (int)(i % 9)));
+}
+
+static void expect_within(gs_op op, double (*exact)(double), double most_ulps) {
+    draw(a, 1);
+    /* In blocks, so that some have no huge angle. */
+    for (int at = 0; at < COUNT; at += 512)
+        gs_op_kernels_get()->f32->map[op](a + at, NULL, NULL, got + at, 512);
+    double worst = 0;
+    for (int i = 0; i < COUNT; i++) {
+        const double wanted = exact(a[i]);
+        if (got[i] == (float)wanted || (isnan(wanted) && isnan(got[i]))) continue;
+        const double ulps =
+            fabs(got[i] - wanted) / ldexp(1, ilogb(fmax(fabs(wanted), FLT_MIN)) - 23);
+        if (!(ulps <= worst)) worst = isnan(ulps) ? INFINITY : ulps;
+    }
+    cr_expect_leq(worst, most_ulps, "%s is off by %g units in the last place", gs_op_name(op),
+                  worst);
+}
+
+Test(scalar, functions_are_within_their_stated_error) {
+    expect_within(GS_OP_EXP, exp, 2);
+    expect_within(GS_OP_LOG, log, 2);
+    expect_within(GS_OP_SIN, sin, 2);
+    expect_within(GS_OP_COS, cos, 2);
+    expect_within(GS_OP_TANH, tanh, 3);
+}
+
+Test(scalar, log_sum_neither_overflows_nor_loses_a_small_term) {
+    const float left[] = {1000, 0, -INFINITY, INFINITY, -INFINITY},
+                right[] = {1000, -30, -INFINITY, INFINITY, 2};
+    gs_op_kernels_get()->f32->map[GS_OP_LOG_SUM](left, right, NULL, got, 5);
+    cr_expect_float_eq(got[0], 1000.6931f, 1e-4);
+    cr_expect_float_eq(got[1], 9.357623e-14f, 1e-19);
+    cr_expect(got[2] == -INFINITY && got[3] == INFINITY && got[4] == 2);
+}
+
+static bool same_bits(int64_t count) {
+    for (int64_t i = 0; i < count; i++)
+        if (gs_float_bits(got[i]) != gs_float_bits(other[i]) && !(isnan(got[i]) && isnan(other[i])))
+            return false;
+    return true;
+}
+
+Test(scalar, the_chosen_kernels_match_the_baseline) {
+    const gs_real_kernels *chosen = gs_op_kernels_get()->f32, *base = &gs_f32_kernels_base;
+    if (chosen == base) cr_skip_test("this processor runs the baseline");
+    draw(a, 1);
+    draw(b, 2);
+    draw(d, 3);
+    for (int op = 0; op < GS_OP_COUNT; op++) {
+        chosen->map[op](a, b, d, got, COUNT);
+        base->map[op](a, b, d, other, COUNT);
+        cr_expect(same_bits(COUNT), "%s differs", gs_op_name((gs_op)op));
+    }
+    for (int form = 0; form < GS_FOLD_FORM_COUNT; form++) {
+        for (int64_t columns = 0; columns <= 100; columns++) {
+            gs_fold_job job = {a, b, 101, 102, 600, columns, NULL, got, false, true};
+            chosen->fold[form](&job);
+            job.out = other;
+            base->fold[form](&job);
+            cr_expect(same_bits(job.rows), "form %d differs at %d columns", form, (int)columns);
+        }
+    }
+}
