@@ -63,8 +63,9 @@ typedef struct gs_faiss_export_options {
 #define GS_FAISS_EXPORT_OPTIONS_INIT GS_OPTIONS_INIT(gs_faiss_export_options)
 
 /* Writes a file that faiss.read_index opens, and replaces path atomically. An IVF index becomes
- * IVFFlat, or Flat if it is not yet trained. Cosine becomes an inner product over
- * unit rows behind an L2 normalisation. Labels are left out.
+ * IVFFlat. Until it is trained it becomes Flat, or an untrained IVFFlat if it is empty and its
+ * number of lists is fixed. Cosine becomes an inner product over unit rows behind an L2
+ * normalisation. Labels are left out.
  * Threads: safe beside searches. A change during the call makes it fail with GS_ERR_INVALID.
  * Errors:  GS_ERR_UNSUPPORTED for a metric other than l2, ip and cosine, or a transform. */
 GS_API GS_NODISCARD gs_status gs_faiss_export(const gs_index *index, const char *path,

@@ -21,6 +21,7 @@ typedef struct exporter {
     gs_index_info info;
     gs_faiss_export_options options;
     bool half;
+    bool untrained;   /* written as an IVF index that has no rows and no centroids yet */
     int64_t *ids;     /* the index's, rising */
     int64_t *out_ids; /* the file's, in the same order */
     int64_t *order;   /* places in ids, list after list */
@@ -48,18 +49,22 @@ static void put_integer(exporter *e, int64_t value, int64_t bytes) {
     put(e, &value, bytes);
 }
 
-static void put_header(exporter *e, const char *code, int64_t rows) {
+static void put_header_as(exporter *e, const char *code, int64_t rows, bool trained) {
     put(e, code, 4);
     put_integer(e, e->info.dim, 4);
     put_integer(e, rows, 8);
     put_integer(e, 1 << 20, 8); /* two unused fields, with the value that FAISS gives them */
     put_integer(e, 1 << 20, 8);
-    put_integer(e, true, 1);
+    put_integer(e, trained, 1);
     put_integer(e, e->info.metric == GS_METRIC_L2 ? GS_FAISS_METRIC_L2 : GS_FAISS_METRIC_IP, 4);
 }
 
+static void put_header(exporter *e, const char *code, int64_t rows) {
+    put_header_as(e, code, rows, !e->untrained);
+}
+
 static void put_flat_header(exporter *e, int64_t rows) {
-    put_header(e, e->info.metric == GS_METRIC_L2 ? "IxF2" : "IxFI", rows);
+    put_header_as(e, e->info.metric == GS_METRIC_L2 ? "IxF2" : "IxFI", rows, true);
     put_integer(e, rows * e->info.dim, 8);
 }
 
@@ -134,7 +139,10 @@ static void put_ivf(exporter *e) {
     put_header(e, e->half ? "IwSq" : "IwFl", e->info.rows);
     put_integer(e, lists, 8);
     put_integer(e, gs_max(e->options.nprobe, 1), 8);
-    put_centroids(e);
+    if (e->untrained)
+        put_flat_header(e, 0);
+    else
+        put_centroids(e);
     put_integer(e, 0, 1); /* no direct map */
     put_integer(e, 0, 8);
     if (e->half) {
@@ -169,7 +177,7 @@ static void put_index(exporter *e) {
         put_integer(e, e->info.dim, 4);
         put_integer(e, true, 1);
     }
-    if (e->info.trained)
+    if (e->info.trained || e->untrained)
         put_ivf(e);
     else
         put_flat(e);
@@ -199,6 +207,8 @@ static gs_status sort_by_list(exporter *e, gs_error *err) {
 static gs_status prepare(exporter *e, gs_error *err) {
     int64_t rows = e->info.rows;
     e->half = e->options.keep_f16 && e->info.storage == GS_F16;
+    e->untrained = !e->info.trained && rows == 0 && e->info.lists_wanted > 0;
+    if (e->untrained) e->info.lists = e->info.lists_wanted;
     e->block_rows = gs_min(gs_values_block_rows(e->info.dim), rows);
     e->ids = gs_alloc(rows, sizeof *e->ids);
     e->out_ids = gs_alloc(rows, sizeof *e->out_ids);
