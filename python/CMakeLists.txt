@@ -24,17 +24,40 @@ function(gs_add_extension name)
   endif()
 endfunction()
 
-gs_add_extension(_core src/files.cpp src/index.cpp src/module.cpp
+gs_add_extension(_core src/expressions.cpp src/files.cpp src/index.cpp src/module.cpp
                  src/search.cpp src/tools.cpp)
 target_link_libraries(_core PRIVATE gsearch)
+
+if(TARGET gs_formats)
+  gs_add_extension(_formats src/formats.cpp)
+  # The shared library comes first, so the static one adds only the helpers that it does not export.
+  # Named as files, the two archives do not bring a second OpenBLAS along.
+  get_target_property(readers_need gs_formats LINK_LIBRARIES)
+  list(REMOVE_ITEM readers_need gsearch_static)
+  target_link_libraries(_formats PRIVATE
+    $<TARGET_FILE:gs_formats> gsearch $<TARGET_FILE:gsearch_static> ${readers_need})
+  add_dependencies(_formats gs_formats gsearch_static)
+  target_link_options(_formats PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed)
+endif()
 
 if(NOT SKBUILD)
   # Links, so that an edit to the Python source needs no build.
   file(MAKE_DIRECTORY ${package})
-  foreach(entry __init__.py _arrays.py _checks.py _errors.py _frameworks.py
-                _index.py _search.py _tools.py)
+  foreach(entry __init__.py __main__.py _arrays.py _checks.py _errors.py _files.py _frameworks.py
+                _index.py _search.py _tools.py faiss ray)
     file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/gsearch/${entry} ${package}/${entry} SYMBOLIC)
   endforeach()
   file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${package}/bin SYMBOLIC)
   return()
+endif()
+
+# A wheel cannot hold links, so a versioned library would be in it three times.
+set_property(TARGET gsearch PROPERTY VERSION)
+set_property(TARGET gsearch PROPERTY SOVERSION)
+install(TARGETS gsearch LIBRARY DESTINATION gsearch/lib COMPONENT python)
+install(TARGETS gsearch_cli RUNTIME DESTINATION gsearch/bin COMPONENT python)
+add_dependencies(python_package gsearch_cli)
+if(TARGET gsearch_cuda)
+  install(TARGETS gsearch_cuda LIBRARY DESTINATION gsearch/lib/gsearch COMPONENT python)
+  add_dependencies(python_package gsearch_cuda)
 endif()

@@ -6,6 +6,8 @@
 array([0, 1])
 >>> index.search([[3, 3]], k=1)
 (array([[1.]], dtype=float32), array([[1]]))
+
+``gsearch.faiss`` has FAISS's interface, and ``gsearch.ray`` spreads an index over Ray actors.
 """
 
 from . import _core
@@ -23,9 +25,10 @@ from ._errors import (
     ReadOnlyError,
     UnsupportedError,
 )
+from ._files import VectorFile, export_faiss, import_faiss, read_file, read_vectors, write_vectors
 from ._index import Index, IndexInfo, load, verify
 from ._search import IdSet, SearchStats
-from ._tools import Device, describe_device, devices, kmeans, knn
+from ._tools import Device, describe_device, devices, evaluate, kmeans, knn, top_k
 
 __version__: str = _core.version()
 
@@ -47,12 +50,20 @@ __all__ = [
     "ReadOnlyError",
     "SearchStats",
     "UnsupportedError",
+    "VectorFile",
     "describe_device",
     "devices",
+    "evaluate",
+    "export_faiss",
+    "import_faiss",
     "kmeans",
     "knn",
     "load",
+    "read_file",
+    "read_vectors",
+    "top_k",
     "verify",
+    "write_vectors",
 ]
 
 # Pickles and tracebacks then use the public names, which outlive any private module.

@@ -35,7 +35,8 @@ class IndexInfo:
     threads: int
     lists: int
     """1 for Flat, and for IVF until it is trained."""
-    lists_fixed: bool
+    lists_wanted: int
+    """The number of lists that the caller fixed, or 0."""
     trained: bool
     """Whether it has centroids."""
     mapped: bool
@@ -251,6 +252,7 @@ class Index:
         deny: Array | IdSet | None = None,
         max_results: int = 10_000_000,
         *,
+        strict_nprobe: bool = False,
         threads: int | None = None,
         stats: SearchStats | None = None,
     ) -> tuple[Array, Array, Array]:
@@ -261,7 +263,9 @@ class Index:
         """
         framework, queries = _arrays.matrix(q, "queries", self._dim)
         stream = framework.stream_for(self._gpu)
-        how = _search.plan_search(nprobe, recall, allow, deny, False, threads, stats, stream)
+        how = _search.plan_search(
+            nprobe, recall, allow, deny, strict_nprobe, threads, stats, stream
+        )
         offsets, distances, ids = self._handle.range_search(
             _arrays.export(framework, queries),
             how,

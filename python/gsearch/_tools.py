@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,9 +10,21 @@ from numpy.typing import NDArray
 
 from . import _arrays, _checks, _core
 from ._arrays import Array
-from ._errors import DeviceError
-from ._frameworks import Framework
+from ._errors import ArgumentError, DeviceError
+from ._frameworks import NUMPY, Framework
 from ._index import Index
+
+# What evaluate returns for each of the library's dtypes. NumPy has no bf16.
+_NUMPY_NAMES = {
+    "f32": "float32",
+    "f16": "float16",
+    "bf16": "float32",
+    "f64": "float64",
+    "i8": "int8",
+    "u8": "uint8",
+    "i32": "int32",
+    "i64": "int64",
+}
 
 
 def knn(
@@ -90,6 +103,72 @@ def run_kmeans(
         objectives=objectives,
     )
     return framework.finish(centroids), framework.finish(assignments)
+
+
+def top_k(
+    values: Array, k: int, *, largest: bool = False, threads: int | None = None
+) -> tuple[Array, Array]:
+    """The k smallest, or largest, along the last axis, as ``(values, indices)``, best first.
+
+    Ties go to the smaller index, and NaN ranks last. Slots past the end of the axis get index -1.
+    It runs where the values are.
+    """
+    framework, array = _arrays.tensor(values, "values")
+    if array.ndim == 0:
+        raise ArgumentError("values: got a scalar, expected at least one axis")
+    shape = (*array.shape[:-1], _checks.integer(k, "k"))
+    best = framework.empty(shape, _arrays.dtype_name(framework, array))
+    indices = framework.empty(shape, "int64")
+    _core.top_k(
+        _arrays.export(framework, array),
+        bool(largest),
+        _checks.threads(threads),
+        framework.stream,
+        framework.export(best),
+        framework.export(indices),
+    )
+    return framework.finish(best), framework.finish(indices)
+
+
+def evaluate(
+    expression: str,
+    inputs: Mapping[str, Array] | None = None,
+    /,
+    *,
+    threads: int | None = None,
+    **named: Array,
+) -> Array:
+    """Computes an expression over named arrays: ``evaluate("sum(abs(q - x))", q=q, x=x)``.
+
+    Inputs broadcast as in NumPy. An expression with several results gives a tuple. It runs on the
+    GPU, as one kernel, if an input is there.
+    """
+    if inputs is not None and not isinstance(inputs, Mapping):
+        raise _checks.wrong_type("inputs", inputs, "a dict of arrays")
+    given = {**(inputs or {}), **named}
+    arrays = {
+        _checks.text(name, "an input's name"): _arrays.tensor(value, name)
+        for name, value in given.items()
+    }
+    # As in NumPy, a Python float does not by itself raise the precision of what it meets.
+    floats = [name for name, value in given.items() if type(value) is float]
+    dtypes = {_arrays.dtype_name(*array) for name, array in arrays.items() if name not in floats}
+    if dtypes and "float64" not in dtypes:
+        arrays.update({name: (NUMPY, np.array(given[name], np.float32)) for name in floats})
+
+    frameworks = [framework for framework, _ in arrays.values()]
+    home = max(frameworks, key=lambda one: (one.gpu is not None, one is not NUMPY), default=NUMPY)
+    for framework in frameworks:
+        if (framework.gpu, framework.stream) != (home.gpu, home.stream):
+            framework.wait()
+    graph = _core.Graph(
+        _checks.text(expression, "expression"),
+        {name: _arrays.export(*array) for name, array in arrays.items()},
+    )
+    results = [home.empty(shape, _NUMPY_NAMES[dtype]) for shape, dtype in graph.results()]
+    graph.run([home.export(result) for result in results], _checks.threads(threads), home.stream)
+    finished = tuple(home.finish(result) for result in results)
+    return finished[0] if len(finished) == 1 else finished
 
 
 @dataclass(frozen=True)

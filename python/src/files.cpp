@@ -93,9 +93,80 @@ void verify(const nb::bytes &path) {
     call.run([&](gs_error *err) { return gs_index_verify(name, &progress, err); });
 }
 
+/* source is a path, or a dense array of the file's bytes. With a file object for file_ids, rows are
+ * numbered in file order and their own ids go there. Returns the index, nprobe and the id map. */
+nb::tuple import_faiss(nb::handle source, nb::handle metric_name, nb::handle storage_name,
+                       nb::handle file_ids, const char *device, int threads, size_t scratch_bytes) {
+    Call call;
+    File ids_file{call, file_ids};
+    gs_faiss_info info = GS_FAISS_INFO_INIT;
+    gs_faiss_import_options options = GS_FAISS_IMPORT_OPTIONS_INIT;
+    const char *metric = optional_text(metric_name), *storage = optional_text(storage_name);
+    gs_metric parsed_metric{};
+    gs_dtype parsed_storage{};
+    gs_error parse_error;
+    if (metric) check(gs_metric_parse(metric, &parsed_metric, &parse_error), parse_error);
+    if (storage) check(gs_storage_parse(storage, &parsed_storage, &parse_error), parse_error);
+    options.metric = metric ? &parsed_metric : nullptr;
+    options.storage = storage ? &parsed_storage : nullptr;
+    options.device = device;
+    options.threads = threads;
+    options.scratch_bytes = scratch_bytes;
+    options.renumber = !file_ids.is_none();
+    options.allow_untrained = true;
+    if (options.renumber) options.file_ids = {write_all, &ids_file};
+    options.info = &info;
+    options.progress = call.progress();
+    const char *path = as_path(source);
+    const Input content(path ? nb::none() : nb::borrow(source), "data");
+    const gs_view bytes = content;
+    Index index = make_index(call, [&](gs_index **out, gs_error *err) {
+        return path ? gs_faiss_import(path, &options, out, err)
+                    : gs_faiss_import_memory(bytes.data, static_cast<size_t>(bytes.shape[0]),
+                                             &options, out, err);
+    });
+    return nb::make_tuple(std::move(index), info.nprobe, static_cast<int>(info.id_map));
+}
+
+void export_faiss(const Index &index, nb::handle target, int64_t nprobe, int id_map, nb::handle ids,
+                  bool keep_f16) {
+    const Input written_ids(ids, "ids");
+    Call call(index.get());
+    gs_faiss_export_options options = GS_FAISS_EXPORT_OPTIONS_INIT;
+    options.nprobe = nprobe;
+    options.id_map = static_cast<gs_faiss_id_map>(id_map);
+    options.ids = written_ids;
+    options.keep_f16 = keep_f16;
+    options.progress = call.progress();
+    const char *path = as_path(target);
+    File file{call, target};
+    call.run([&](gs_error *err) {
+        return path ? gs_faiss_export(index.get(), path, &options, err)
+                    : gs_faiss_write(index.get(), {write_all, &file}, &options, err);
+    });
+}
+
+void write_vectors(nb::handle rows, const nb::bytes &path, nb::handle format_name) {
+    const char *format = optional_text(format_name);
+    const Input view(rows, "vectors");
+    Call call;
+    gs_vector_save_options options = GS_VECTOR_SAVE_OPTIONS_INIT;
+    gs_error parse_error;
+    if (format) check(gs_vector_format_parse(format, &options.format, &parse_error), parse_error);
+    options.progress = call.progress();
+    const char *name = path.c_str();
+    call.run([&](gs_error *err) { return gs_vector_file_save(view, name, &options, err); });
+}
+
 } // namespace
 
 void bind_files(nb::module_ &module, nb::class_<Index> &index) {
-    index.def("save", save);
-    module.def("load", load).def("verify", verify);
+    index.def("save", save)
+        .def("export_faiss", export_faiss, "target"_a, "nprobe"_a, "id_map"_a, "ids"_a.none(),
+             "keep_f16"_a);
+    module.def("load", load)
+        .def("verify", verify)
+        .def("import_faiss", import_faiss, "source"_a, "metric"_a.none(), "storage"_a.none(),
+             "file_ids"_a.none(), "device"_a, "threads"_a, "scratch_bytes"_a)
+        .def("write_vectors", write_vectors, "rows"_a, "path"_a, "format"_a.none());
 }

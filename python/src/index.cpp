@@ -165,7 +165,7 @@ nb::dict describe(const Index &index) {
                            : nb::str("cuda:{}").format(info.device.ordinal);
     fields["threads"] = info.threads;
     fields["lists"] = info.lists;
-    fields["lists_fixed"] = info.lists_fixed;
+    fields["lists_wanted"] = info.lists_wanted;
     fields["trained"] = info.trained;
     fields["mapped"] = info.mapped;
     fields["seed"] = info.seed;

@@ -8,5 +8,6 @@ NB_MODULE(_core, module) {
     bind_index(module, index);
     bind_search(module, index);
     bind_files(module, index);
+    bind_expressions(module);
     bind_tools(module);
 }

@@ -30,6 +30,17 @@ void kmeans(nb::handle vectors, nb::handle centroids, const char *metric, int it
     call.run([&](gs_error *err) { return gs_kmeans(rows, &options, means, err); });
 }
 
+void top_k(nb::handle values, bool largest, int threads, uintptr_t stream, nb::handle best,
+           nb::handle indices) {
+    const Input in(values, "values");
+    const Output kept(best, "best"), places(indices, "indices");
+    gs_top_k_options options = GS_TOP_K_OPTIONS_INIT;
+    options.largest = largest;
+    options.threads = threads;
+    options.stream = to_stream(stream);
+    Call().run([&](gs_error *err) { return gs_view_top_k(in, &options, kept, places, err); });
+}
+
 nb::tuple describe_device(const char *name) {
     gs_device_description found{};
     Call().run([&](gs_error *err) {
@@ -46,6 +57,7 @@ nb::tuple describe_device(const char *name) {
 void bind_tools(nb::module_ &module) {
     module.def("version", gs_version)
         .def("describe_device", describe_device)
+        .def("top_k", top_k)
         .def("kmeans", kmeans, "vectors"_a, "centroids"_a, "metric"_a, "iterations"_a,
              "rows_per_cluster"_a, "seed"_a, "device"_a, "threads"_a, "initial"_a.none(),
              "assignments"_a.none(), "objectives"_a.none());

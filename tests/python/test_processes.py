@@ -113,7 +113,7 @@ def test_worker_processes_take_an_index_and_return_its_errors(rows, queries, met
     expected = index.search(queries, 5)
     with multiprocessing.get_context(method).Pool(1) as pool:
         assert_same_bits(pool.apply_async(search_in_worker, (index, queries)).get(120), expected)
-        with pytest.raises(gsearch.ArgumentError, match="1 columns.*12"):
+        with pytest.raises(gsearch.ArgumentError, match=r"1 columns.*12"):
             pool.apply_async(search_in_worker, (index, [1])).get(120)
 
 

@@ -1,0 +1,123 @@
+"""Vector files and FAISS files."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _arrays, _checks, _core
+from ._arrays import Array
+from ._checks import Path
+from ._errors import ArgumentTypeError
+from ._index import Index, Placement, decode_label
+
+_SETTINGS = (
+    "format",
+    "dataset",
+    "delimiter",
+    "decimal",
+    "header",
+    "skip_rows",
+    "id_column",
+    "label_column",
+    "vector_column",
+    "dim",
+    "max_rows",
+)
+
+
+@dataclass(frozen=True)
+class VectorFile:
+    """What a file holds. The arrays are read-only."""
+
+    vectors: NDArray[Any]
+    ids: NDArray[np.int64] | None
+    labels: list[str | None] | None
+    distances: NDArray[np.float32] | None
+    """Those of a ground-truth file that has them."""
+    format: str
+    notes: list[str]
+    """How the file was read, such as which columns were taken as what."""
+
+
+def read_file(path: Path, *, truth: bool = False, **settings: str | int | None) -> VectorFile:
+    """Reads any file that the gsearch command takes, with its ids and labels.
+
+    Binary files are mapped, not copied. With truth, the file holds each query's neighbours. The
+    settings are the command's flags: ``format``, ``dataset``, ``delimiter``, ``decimal``,
+    ``header``, ``skip_rows``, ``id_column``, ``label_column``, ``vector_column``, ``dim`` and
+    ``max_rows``.
+    """
+    from . import _formats  # Here, because it loads HDF5.
+
+    flags = {}
+    for name, value in settings.items():
+        if name not in _SETTINGS:
+            raise ArgumentTypeError(f"unknown setting {name!r}, expected one of {_SETTINGS}")
+        if value is not None:
+            spelled = ("no", "yes")[value] if isinstance(value, bool) else str(value)
+            flags[name.replace("_", "-")] = _checks.text(spelled, name)
+    vectors, ids, labels, distances, found, notes = _formats.read_file(
+        _checks.path(path), flags, bool(truth)
+    )
+    return VectorFile(
+        vectors,
+        ids,
+        None if labels is None else [decode_label(label) for label in labels],
+        distances,
+        found,
+        [note.decode(errors="backslashreplace") for note in notes],
+    )
+
+
+def read_vectors(path: Path, **settings: Any) -> NDArray[Any]:
+    """Just the rows of ``read_file``: a read-only array [n, dim] in the file's own dtype."""
+    return read_file(path, **settings).vectors
+
+
+def write_vectors(path: Path, x: Array, format: str | None = None) -> None:
+    """Writes x [n, dim] in a binary format, by default the extension's. It is atomic.
+
+    The formats are ``fvecs``, ``ivecs``, ``bvecs``, ``fbin``, ``u8bin``, ``i8bin``, ``ibin`` and
+    ``npy``. A value that the format cannot hold is an error.
+    """
+    _core.write_vectors(
+        _arrays.to_numpy(*_arrays.tensor(x, "vectors")),
+        _checks.path(path),
+        None if format is None else _checks.text(format, "format"),
+    )
+
+
+def import_faiss(
+    path: Path,
+    device: str = "auto",
+    threads: int | None = None,
+    *,
+    metric: str | None = None,
+    storage: str | None = None,
+) -> Index:
+    """Opens a FAISS Flat or IVFFlat file, or an fp16 form, with its ids, centroids and lists.
+
+    metric and storage replace the file's own: say ``"cosine"`` if its inner product meant that.
+    """
+    placement = Placement.of(device, threads, None)
+    handle, _, _ = _core.import_faiss(
+        _checks.path(path),
+        None if metric is None else _checks.text(metric, "metric"),
+        None if storage is None else _checks.text(storage, "storage"),
+        None,
+        *placement,
+    )
+    return Index._around(handle, placement)
+
+
+def export_faiss(index: Index, path: Path, nprobe: int | None = None) -> None:
+    """Writes a file that ``faiss.read_index`` opens, with nprobe as an IVF index's default."""
+    if not isinstance(index, Index):
+        raise _checks.wrong_type("index", index, "an Index")
+    index._handle.export_faiss(
+        _checks.path(path), _checks.count(nprobe, "nprobe"), id_map=0, ids=None, keep_f16=False
+    )

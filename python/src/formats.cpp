@@ -1,0 +1,87 @@
+/* gsearch._formats: the reader of every vector format. It is a module of its own so that importing
+ * gsearch does not load HDF5 and the other libraries that it needs. */
+#include "arrays.h"
+
+#include "io/input.h"
+
+#include <cstring>
+
+namespace {
+
+/* settings maps the names of the CLI's flags to their values. */
+gs_settings borrow_settings(const nb::dict &settings) {
+    gs_settings borrowed{};
+    for (int setting = 0; setting < GS_SETTING_COUNT; setting++) {
+        const char *name = gs_setting_name(static_cast<gs_setting>(setting));
+        if (settings.contains(name))
+            borrowed.value[setting] = nb::cast<nb::str>(settings[name]).c_str();
+    }
+    return borrowed;
+}
+
+nb::object copy_labels(const gs_rows &rows) {
+    if (!rows.labels) return nb::none();
+    nb::list labels;
+    for (int64_t row = 0; row < rows.values.shape[0]; row++) {
+        const gs_label &label = rows.labels[row];
+        labels.append(label.data ? nb::object(nb::bytes(label.data, label.length)) : nb::none());
+    }
+    return std::move(labels);
+}
+
+nb::object share(gs_view view, nb::handle owner) {
+    view.read_only = true;
+    return to_numpy(view, owner);
+}
+
+struct Notes {
+    Call &call;
+    nb::list list;
+};
+
+void add_note(void *user, const char *text) {
+    Notes &notes = *static_cast<Notes *>(user);
+    notes.call.enter_python([&] { notes.list.append(nb::bytes(text, strlen(text))); });
+}
+
+/* The arrays that a file gives point into its input, which borrows these two in turn. */
+struct OpenFile {
+    nb::bytes path;
+    nb::dict settings;
+    Owned<gs_input, gs_input_free> input;
+};
+
+/* Returns the values, ids, labels, distances, format and notes. */
+nb::tuple read_file(const nb::bytes &path, const nb::dict &settings, bool truth) {
+    auto *file = new OpenFile{path, settings, nullptr};
+    const nb::capsule owner(file,
+                            [](void *memory) noexcept { delete static_cast<OpenFile *>(memory); });
+    Call call;
+    Notes notes{call, {}};
+    gs_input_options options{};
+    options.role = truth ? GS_ROLE_TRUTH : GS_ROLE_STORED;
+    options.settings = borrow_settings(settings);
+    options.may_fork = true; /* libhdf5 crashes on some damaged files */
+    options.note = add_note;
+    options.note_user = &notes;
+    options.progress = call.progress();
+    const char *name = path.c_str();
+    gs_rows rows{};
+    call.run([&](gs_error *err) {
+        gs_input *input = nullptr;
+        gs_status status = gs_settings_check(&options.settings, err);
+        if (status == GS_OK) status = gs_input_open(name, &options, &input, err);
+        if (status != GS_OK) return status;
+        file->input.reset(input);
+        return gs_input_read_all(input, &rows, err);
+    });
+    return nb::make_tuple(share(rows.values, owner), share(rows.ids, owner), copy_labels(rows),
+                          share(rows.distances, owner),
+                          gs_input_get_info(file->input.get())->format, notes.list);
+}
+
+} // namespace
+
+NB_MODULE(_formats, module) {
+    module.def("read_file", read_file);
+}

@@ -1,0 +1,135 @@
+"""What gsearch.faiss does where FAISS cannot serve as the reference."""
+
+import sys
+
+import gsearch
+import gsearch.faiss as faiss
+import numpy as np
+import pytest
+from support import exact_values, need
+
+
+def ivf(rows):
+    index = faiss.index_factory(12, "IVF4,Flat")
+    index.train(rows)
+    return index
+
+
+def search_with_max_codes(rows):
+    index = ivf(rows)
+    index.max_codes = 10
+    index.search(rows, 1)
+
+
+def unequal_quantizer(rows):
+    quantizer = faiss.IndexFlatIP(12)
+    quantizer.add(rows[:4])
+    faiss.IndexIVFFlat(quantizer, 12, 4).add(rows)
+
+
+@pytest.mark.parametrize(
+    ("call", "name"),
+    [
+        (lambda x: faiss.IndexHNSWFlat, "IndexHNSWFlat"),
+        (lambda x: faiss.ScalarQuantizer.QT_8bit, "QT_8bit"),
+        (lambda x: faiss.index_factory(12, "IVF4,PQ4"), "'PQ4'"),
+        (lambda x: faiss.index_factory(12, "PCA8,Flat"), "'PCA8'"),
+        (lambda x: faiss.IndexFlat(12, 4), "METRIC_Lp"),
+        (lambda x: faiss.IndexFlatL2(12).sa_encode, "IndexFlatL2.sa_encode"),
+        (lambda x: setattr(faiss.IndexFlatL2(12), "nprobe", 2), "IndexFlatL2.nprobe"),
+        (lambda x: setattr(faiss.IndexFlatL2(12), "ntotal", 2), "IndexFlatL2.ntotal"),
+        (lambda x: faiss.SearchParametersIVF(quantizer_params=1), "quantizer_params"),
+        (lambda x: faiss.Kmeans(12, 2, int_centroids=True), "int_centroids"),
+        (lambda x: faiss.Kmeans(12, 2).train(x, weights=x[:, 0]), "weights"),
+        (lambda x: faiss.IndexIVFFlat(ivf(x), 12, 4), "quantizer"),
+        (lambda x: faiss.read_index("file", 8), "io_flags"),
+        (search_with_max_codes, "max_codes"),
+        (unequal_quantizer, "another metric"),
+    ],
+)
+def test_anything_else_is_refused_by_name(rows, call, name):
+    with pytest.raises(gsearch.UnsupportedError, match=name):
+        call(rows)
+
+
+def test_other_index_files_are_refused_by_name(tmp_path):
+    real = need("faiss")
+    real.write_index(real.IndexHNSWFlat(4, 8), str(tmp_path / "graph"))
+    with pytest.raises(gsearch.UnsupportedError, match="HNSW"):
+        faiss.read_index(tmp_path / "graph")
+
+
+def test_features_can_be_tested_for():
+    assert hasattr(faiss, "IndexIVFFlat") and not hasattr(faiss, "IndexIVFPQ")
+
+
+def test_removal_through_an_id_map_over_ivf_keeps_ids_right(rows):
+    index = faiss.IndexIDMap2(ivf(rows))
+    index.add_with_ids(rows, np.arange(600) + 1000)
+    assert index.remove_ids(np.arange(1000, 1100)) == 100
+    assert index.search(rows[100:], 1)[1][:, 0].tolist() == list(range(1100, 1600))
+    assert index.reconstruct(1599).tolist() == rows[599].tolist()
+
+
+def test_a_change_behind_an_id_map_is_caught(rows):
+    index = faiss.IndexIDMap(faiss.IndexFlatL2(12))
+    index.index.add(rows)
+    with pytest.raises(gsearch.ArgumentError, match="only through"):
+        index.search(rows, 1)
+
+
+def test_a_failed_add_changes_nothing(rows):
+    index = faiss.IndexIDMap(faiss.IndexFlatL2(12))
+    with pytest.raises(gsearch.ArgumentError, match="row 0"):
+        index.add_with_ids(rows * np.nan, np.arange(600))
+    index.add_with_ids(rows[:2], [8, 9])
+    assert index.search(rows[1:2], 3)[1].tolist() == [[9, 8, -1]]
+
+
+def test_a_real_faiss_file(samples):
+    index = faiss.read_index(samples / "hotel-buddy/ivf_index.faiss")
+    distances, ids = index.search(index.reconstruct(1)[None], 3)
+    assert (index.nlist, index.nprobe, ids.tolist()) == (11, 5, [[1, 9, 51]])
+    np.testing.assert_allclose(distances, [[0, 0.698645, 1.372456]], atol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_langchains_vector_store(tmp_path, monkeypatch, rows):
+    store_class = need("langchain_community.vectorstores.faiss").FAISS
+    monkeypatch.setitem(sys.modules, "faiss", faiss)
+
+    class RowEmbeddings(need("langchain_core.embeddings").Embeddings):
+        def embed_query(self, text):
+            return rows[int(text)].tolist()
+
+        def embed_documents(self, texts):
+            return [self.embed_query(text) for text in texts]
+
+    def texts(documents):
+        return [int(document.page_content) for document in documents]
+
+    def batch(numbers):
+        names = [str(number) for number in numbers]
+        return {"texts": names, "metadatas": [{"odd": n % 2} for n in numbers], "ids": names}
+
+    store = store_class.from_texts(embedding=RowEmbeddings(), **batch(range(40)))
+    assert isinstance(store.index, faiss.IndexFlatL2)
+    store.add_texts(**batch(range(40, 50)))
+    store.merge_from(store_class.from_texts(embedding=RowEmbeddings(), **batch(range(50, 60))))
+    order = np.argsort(exact_values(rows[55:56], rows[:60])[0]).tolist()
+    assert texts(store.similarity_search("55", 5)) == order[:5]
+    even = [number for number in order if number % 2 == 0]
+    assert texts(store.similarity_search("55", 2, filter={"odd": 0})) == even[:2]
+
+    store.delete([str(order[1]), str(order[3])])
+    del order[3], order[1]
+    assert texts(store.similarity_search("55", 100)) == order
+    assert texts(store.max_marginal_relevance_search("55", 3, lambda_mult=1))[0] == 55
+
+    store.save_local(str(tmp_path))
+    loaded = store_class.load_local(
+        str(tmp_path), RowEmbeddings(), allow_dangerous_deserialization=True
+    )
+    loaded.add_texts(**batch([99]))
+    assert texts(loaded.similarity_search("99", 1)) == [99]
+    assert [n for n in texts(loaded.similarity_search("55", 100)) if n != 99] == order

@@ -1,0 +1,63 @@
+import gc
+import gzip
+
+import gsearch
+import numpy as np
+import pytest
+from support import assert_same_bits, filled, need
+
+
+@pytest.mark.parametrize(
+    ("extension", "dtype"), [("fvecs", "f4"), ("bvecs", "u1"), ("ibin", "i4"), ("npy", "f2")]
+)
+def test_binary_files_round_trip(tmp_path, rng, extension, dtype):
+    x, path = rng.integers(0, 200, (9, 5)).astype(dtype), tmp_path / f"x.{extension}"
+    gsearch.write_vectors(path, np.asfortranarray(x))
+    column = gsearch.read_vectors(path)[:, 2]
+    gc.collect()  # The view alone must keep the file mapped.
+    assert not column.flags.writeable
+    assert_same_bits([column, gsearch.read_vectors(path, max_rows=4)], [x[:, 2], x[:4]])
+
+
+def test_files_agree_with_numpy(tmp_path, rows):
+    np.save(tmp_path / "theirs.npy", np.asfortranarray(rows))
+    gsearch.write_vectors(tmp_path / "ours", rows, format="fvecs")
+    ours = np.fromfile(tmp_path / "ours", np.float32).reshape(600, 13)[:, 1:]
+    assert_same_bits([gsearch.read_vectors(tmp_path / "theirs.npy"), ours], [rows, rows])
+
+
+def test_text_with_ids_and_labels(tmp_path):
+    path = tmp_path / "rows.csv.gz"
+    path.write_bytes(gzip.compress("key;word;a;b\n7;né;1,5;2\n9;b;3;4,25\n".encode()))
+    file = gsearch.read_file(path, id_column="key", label_column="word", header=True)
+    assert (file.vectors.tolist(), file.ids.tolist()) == ([[1.5, 2], [3, 4.25]], [7, 9])
+    assert file.labels == ["né", "b"]
+
+
+def test_bad_files(tmp_path):
+    (tmp_path / "cut.fvecs").write_bytes(b"\x05\0\0\0" + bytes(7))
+    with pytest.raises(gsearch.FormatError, match=r"cut\.fvecs"):
+        gsearch.read_vectors(tmp_path / "cut.fvecs")
+    with pytest.raises(FileNotFoundError):
+        gsearch.read_vectors(tmp_path / "absent.fvecs")
+    with pytest.raises(gsearch.ArgumentError, match="colour"):
+        gsearch.read_vectors(tmp_path / "cut.fvecs", colour="red")
+    with pytest.raises(gsearch.ArgumentError, match="row 0"):
+        gsearch.write_vectors(tmp_path / "x.bvecs", [[300]])
+
+
+def test_hdf5(samples):
+    path = samples / "opensearch-knn/data.hdf5"
+    base, truth = gsearch.read_vectors(path), gsearch.read_file(path, truth=True)
+    queries = gsearch.read_vectors(path, dataset="test")
+    assert (truth.format, len(truth.vectors)) == ("hdf5", len(queries))
+    assert base.shape[1] == queries.shape[1]
+
+
+def test_faiss_files_both_ways(tmp_path, rows, queries):
+    faiss, path = need("faiss"), tmp_path / "index.faiss"
+    index = filled(rows, np.arange(600) * 3, kind="ivf", lists=4)
+    gsearch.export_faiss(index, path, nprobe=2)
+    expected = index.search(queries, 5, nprobe=2)
+    assert faiss.read_index(str(path)).search(queries, 5)[1].tolist() == expected[1].tolist()
+    assert_same_bits(gsearch.import_faiss(path).search(queries, 5, nprobe=2), expected)
