@@ -1,0 +1,546 @@
+"""The sharded index."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NoReturn
+
+import numpy as np
+import ray
+from numpy.typing import NDArray
+
+from .. import _arrays, _checks
+from .._arrays import Array
+from .._checks import Path
+from .._errors import ArgumentError, Error, LimitError, UnsupportedError
+from .._frameworks import Framework
+from .._index import Index, IndexInfo, decode_label, encode_labels
+from .._search import IdSet, SearchStats
+from . import _cluster, _datasets, _folder, _routing
+from ._fleet import Calls, Fleet
+from ._routing import MAX_SHARDS, Ids
+from ._shard import Saved
+
+# Ray sends a smaller argument inside the call. A larger one is better stored once for all shards.
+_INLINE_BYTES = 100_000
+_IDS_IN_MESSAGE = 10
+
+
+class ShardedIndex:
+    """An index whose rows are spread, by id, over Ray actors. It has the methods of ``Index``.
+
+    Each shard is an independent index, so a change is atomic on each shard but not across them. If
+    it fails on some, the error's ``not_applied`` holds their ids. A search hears from every shard
+    or fails. An actor that dies is restored from the last save, unless that would lose changes:
+    then calls raise ``ShardLostError`` until ``restore``.
+
+    Args:
+        shards: The number of actors.
+        lists: IVF lists in each shard.
+        device: ``"cuda"`` gives each shard a GPU. ``"auto"`` does if Ray has enough that are free.
+        threads: For each shard. By default the cluster's cores are shared out.
+        address: A cluster to join. By default it is the Ray that this process already uses, or
+            ``$RAY_ADDRESS``, or else a new one from ``start_local``.
+        actor_options: Ray's options for each actor, such as ``num_cpus`` or ``resources``.
+        start_timeout_s: How long Ray may take to place an actor.
+
+    The other arguments are those of ``Index``.
+    """
+
+    def __init__(
+        self,
+        dim: int,
+        shards: int = 4,
+        kind: str = "flat",
+        metric: str = "l2",
+        storage: str = "f32",
+        lists: int | None = None,
+        transform: str | None = None,
+        device: str = "auto",
+        threads: int | None = None,
+        *,
+        constants: Mapping[str, Array] | None = None,
+        seed: int = 0,
+        scratch_bytes: int | None = None,
+        address: str | None = None,
+        actor_options: dict[str, Any] | None = None,
+        start_timeout_s: float = 300,
+    ) -> None:
+        shards = _checks.integer(shards, "shards", high=MAX_SHARDS)
+        empty = Index(
+            dim, kind, metric, storage, lists, transform, "cpu", constants=constants, seed=seed
+        )
+        plan = _cluster.plan(
+            shards, device, threads, scratch_bytes, address, actor_options, start_timeout_s
+        )
+        self._hold(Fleet(shards, plan, empty), -1)
+
+    @classmethod
+    def load(
+        cls,
+        path: Path,
+        shards: int | None = None,
+        device: str = "auto",
+        mmap: bool = False,
+        threads: int | None = None,
+        *,
+        scratch_bytes: int | None = None,
+        address: str | None = None,
+        actor_options: dict[str, Any] | None = None,
+        start_timeout_s: float = 300,
+    ) -> ShardedIndex:
+        """Opens a saved folder, with its own number of shards or another."""
+        folder = _folder.resolve(path)
+        manifest = _folder.read(folder)
+        count = _checks.integer(
+            manifest.shards if shards is None else shards, "shards", high=MAX_SHARDS
+        )
+        if mmap and count != manifest.shards:
+            raise ArgumentError(f"shards: got {count}, but mmap needs the {manifest.shards} saved")
+        device = "cpu" if mmap and device == "auto" else device
+        plan = _cluster.plan(
+            count, device, threads, scratch_bytes, address, actor_options, start_timeout_s
+        )
+        index = cls.__new__(cls)
+        index._hold(Fleet(count, plan, Saved(manifest.files(folder), mmap)), manifest.largest_id)
+        return index
+
+    def _hold(self, fleet: Fleet, largest_id: int) -> None:
+        self._fleet = fleet
+        self._largest_id = largest_id  # Guarded by the fleet's lock.
+        self._settings: IndexInfo = fleet.read({0: ("info",)})[0]
+        self._needs_fit = self._is_unfitted(self._settings)
+
+    def add(
+        self, x: Array, ids: Array | None = None, *, labels: Iterable[str | None] | None = None
+    ) -> Array:
+        """Adds rows, and returns their ids. An id that is present is an error."""
+        return self._put(x, ids, labels, replace=False)
+
+    def upsert(self, x: Array, ids: Array, *, labels: Iterable[str | None] | None = None) -> Array:
+        """Like ``add``, but a row whose id is present replaces the old one."""
+        return self._put(x, ids, labels, replace=True)
+
+    def add_dataset(
+        self,
+        dataset: Any,
+        column: str = "vector",
+        id_column: str | None = None,
+        *,
+        upsert: bool = False,
+    ) -> int:
+        """Adds a ``ray.data.Dataset`` block by block, and returns the number of rows.
+
+        Rows go from Ray's workers to the shards, and only ids pass through this process. Without
+        an id column, ids count on in the dataset's order. It stops at the first block that fails.
+        """
+        added = 0
+        with self._fleet.lock:
+            for block, rows in _datasets.blocks(dataset):
+                try:
+                    ids, parts = _datasets.split_block(
+                        block, column, id_column, self._largest_id + 1, self.dim, self.shards
+                    )
+                    if self._needs_fit:
+                        self._fit(_datasets.rows_of(block, column, self.dim), train=False)
+                    self._add_parts(ids, _routing.split(ids, self.shards), parts, upsert)
+                except Error as error:
+                    where = f"in the block that starts at row {added} of the dataset"
+                    raise _extended(
+                        error, f"{where}; the rows before it were added, and none after it"
+                    ) from None
+                added += rows
+        return added
+
+    def remove(self, ids: Array) -> int:
+        """Removes rows, and returns how many there were. Unknown ids are skipped."""
+        _, wanted, places = self._route(ids)
+        calls = {number: ("remove", wanted[part]) for number, part in places.items()}
+        return sum(self._change(calls, lambda number: wanted[places[number]]))
+
+    def merge(self, other: Index | ShardedIndex) -> None:
+        """Adds every row of an index, sharded or not. They pass through this process."""
+        if not isinstance(other, Index | ShardedIndex):
+            raise _checks.wrong_type("other", other, "an Index or a ShardedIndex")
+        with self._fleet.lock:
+            if isinstance(other, Index):
+                pieces = [ray.put(other.copy("cpu"))]
+            else:
+                pieces = [
+                    ray.put(other._fleet.read({number: ("snapshot",)})[0])
+                    for number in range(other.shards)
+                ]
+            ids = other.ids()
+            places = _routing.split(ids, self.shards)
+            calls = {
+                n: (
+                    "merge",
+                    *(pieces[p] for p in _routing.overlapping(n, self.shards, len(pieces))),
+                )
+                for n in range(self.shards)
+            }
+            self._grow(calls, ids, places, rename_rows=False)
+
+    def train(self, x: Array | None = None) -> None:
+        """Has each shard find new IVF lists, over x or over its own rows."""
+        with self._fleet.lock:
+            if self._needs_fit and x is not None:
+                self._fit(self._share(x, "vectors")[1], train=True)
+            else:
+                self._teach("train", x, "vectors")
+
+    def calibrate(self, q: Array | None = None) -> None:
+        """Has each shard learn from the queries q how far to probe for a recall."""
+        self._teach("calibrate", q, "queries")
+
+    def set_centroids(self, centroids: Array) -> None:
+        """Gives every shard these IVF centroids."""
+        self._teach("set_centroids", centroids, "centroids")
+
+    def search(
+        self,
+        q: Array,
+        k: int,
+        nprobe: int | None = None,
+        recall: float | None = None,
+        allow: Array | IdSet | None = None,
+        deny: Array | IdSet | None = None,
+        *,
+        strict_nprobe: bool = False,
+        threads: int | None = None,
+        stats: SearchStats | None = None,
+    ) -> tuple[Array, Array]:
+        """As ``Index.search``. nprobe, recall and threads apply to each shard."""
+        options = {"nprobe": nprobe, "recall": recall, "threads": threads}
+        options["strict_nprobe"] = strict_nprobe
+        framework, answers = self._query("search", q, k, options, allow, deny, stats)
+        distances, ids = _routing.merge_nearest(answers, self._largest_is_best)
+        return framework.adopt(distances), framework.adopt(ids)
+
+    def range_search(
+        self,
+        q: Array,
+        radius: float,
+        nprobe: int | None = None,
+        recall: float | None = None,
+        allow: Array | IdSet | None = None,
+        deny: Array | IdSet | None = None,
+        max_results: int = 10_000_000,
+        *,
+        strict_nprobe: bool = False,
+        threads: int | None = None,
+        stats: SearchStats | None = None,
+    ) -> tuple[Array, Array, Array]:
+        """As ``Index.range_search``."""
+        options = {"nprobe": nprobe, "recall": recall, "threads": threads}
+        options.update(strict_nprobe=strict_nprobe, max_results=max_results)
+        framework, answers = self._query("range_search", q, radius, options, allow, deny, stats)
+        hits = sum(len(answer[2]) for answer in answers)
+        if hits > max_results:
+            raise LimitError(f"max_results: the search has {hits} hits, more than {max_results}")
+        offsets, distances, ids = _routing.merge_ranges(answers, self._largest_is_best)
+        return framework.adopt(offsets), framework.adopt(distances), framework.adopt(ids)
+
+    def get(self, ids: Array) -> Array:
+        """The rows as stored. An unknown id raises ``NotFoundError``."""
+        framework, rows = self._gather("get", ids, (self._settings.stored_dim,), np.float32)
+        return framework.adopt(rows)
+
+    def contains(self, ids: Array) -> Array:
+        """For each id, whether the index holds it."""
+        framework, present = self._gather("contains", ids, (), bool)
+        return framework.adopt(present)
+
+    def labels(self, ids: Array) -> list[str | None]:
+        """Each row's label, or None where it has none."""
+        return list(self._gather("labels", ids, (), object)[1])
+
+    def ids(self) -> Ids:
+        """Every id, in rising order."""
+        return np.sort(np.concatenate(self._fleet.read(self._fleet.everywhere("ids"))))
+
+    def save(self, path: Path) -> None:
+        """Saves to a folder that every node can reach, replacing any save there atomically."""
+        folder = _folder.resolve(path)
+        with self._fleet.lock:
+            old = _folder.prepare(folder)
+            new = _folder.Manifest.new(self.shards, self._largest_id)
+            files = new.files(folder)
+            try:
+                self._fleet.read({number: ("save", file) for number, file in enumerate(files)})
+                _folder.commit(folder, new)
+            except BaseException:
+                _folder.discard(folder, new)
+                raise
+            self._fleet.mark_saved(Saved(files, self._settings.mapped))
+            if old is not None:
+                _folder.discard(folder, old)
+
+    def restore(self) -> list[int]:
+        """Accepts the loss of unsaved changes on dead shards, and restarts them as last saved.
+
+        Returns the numbers of the shards that went back. The others keep all of their changes.
+        """
+        with self._fleet.lock:
+            restored = self._fleet.restore()
+            infos = self.shard_info()
+            unfitted = [number for number in restored if self._is_unfitted(infos[number])]
+            fitted = [number for number, info in enumerate(infos) if not self._is_unfitted(info)]
+            self._needs_fit = not fitted
+            if unfitted and fitted:  # Fitting again would give distances that do not compare.
+                (empty,) = self._fleet.read({fitted[0]: ("emptied",)})
+                self._change(dict.fromkeys(unfitted, ("replace", empty)))
+            return restored
+
+    def copy(self) -> ShardedIndex:
+        """An independent copy on new actors. Unsaved shards pass through this process."""
+        with self._fleet.lock:
+            other = type(self).__new__(type(self))
+            other._hold(self._fleet.copy(self._fleet.plan), self._largest_id)
+            return other
+
+    def close(self) -> None:
+        """Stops the actors, which also happens when the index is dropped. Ray goes on."""
+        self._fleet.close()
+
+    def shard_info(self) -> list[IndexInfo]:
+        """The state of each shard."""
+        return self._fleet.read(self._fleet.everywhere("info"))
+
+    def info(self) -> IndexInfo:
+        """The first shard's settings, with the rows, lists, labels, changes and bytes of all."""
+        infos = self.shard_info()
+        totals: dict[str, Any] = {
+            name: sum(getattr(info, name) for info in infos)
+            for name in ("rows", "lists", "labels", "changes", "bytes")
+        }
+        trained = all(info.trained for info in infos)
+        return dataclasses.replace(infos[0], largest_id=self._largest_id, trained=trained, **totals)
+
+    @property
+    def shards(self) -> int:
+        """The number of shards."""
+        return len(self._fleet)
+
+    @property
+    def actors(self) -> list[Any]:
+        """Ray's handle to each shard's present actor."""
+        return self._fleet.actors
+
+    @property
+    def dim(self) -> int:
+        """The width of a vector."""
+        return self._settings.dim
+
+    @property
+    def kind(self) -> str:
+        """``"flat"`` or ``"ivf"``."""
+        return self._settings.kind
+
+    @property
+    def metric(self) -> str:
+        """The metric's name or expression."""
+        return self._settings.metric
+
+    @property
+    def storage(self) -> str:
+        """The type that rows are kept in."""
+        return self._settings.storage
+
+    @property
+    def transform(self) -> str | None:
+        """What is applied to rows and queries."""
+        return self._settings.transform
+
+    @property
+    def constants(self) -> dict[str, NDArray[Any]]:
+        """The arrays that the metric and the transform use."""
+        return dict(self._fleet.read({0: ("constants",)})[0])
+
+    @property
+    def device(self) -> str:
+        """``"cpu"`` or ``"cuda"``."""
+        return self._settings.device.partition(":")[0]
+
+    @property
+    def lists(self) -> int:
+        """The lists of all shards."""
+        return self.info().lists
+
+    def __len__(self) -> int:
+        return sum(self._fleet.read(self._fleet.everywhere("rows")))
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __contains__(self, one: int) -> bool:
+        return bool(self.contains([one])[0])
+
+    def __enter__(self) -> ShardedIndex:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return (
+            f"<gsearch.ray.ShardedIndex dim={self.dim} shards={self.shards} kind={self.kind!r} "
+            f"metric={self.metric!r} storage={self.storage!r} device={self.device!r}>"
+        )
+
+    def __reduce__(self) -> NoReturn:
+        raise UnsupportedError(
+            "a ShardedIndex cannot be pickled, since one process tracks its ids and unsaved "
+            "changes: save it and load it, or hold it in an actor of your own"
+        )
+
+    @property
+    def _largest_is_best(self) -> bool:
+        return self.metric in ("ip", "cosine")
+
+    @staticmethod
+    def _is_unfitted(info: IndexInfo) -> bool:
+        return info.transform is not None and not info.transform_fitted
+
+    def _put(
+        self, x: Array, ids: Array | None, labels: Iterable[str | None] | None, replace: bool
+    ) -> Array:
+        _arrays.check_order(ids)
+        framework, given = _arrays.matrix(x, "vectors", self.dim)
+        rows = _arrays.to_numpy(framework, given)
+        names = None if labels is None else [decode_label(one) for one in encode_labels(labels)]
+        if names is not None and len(names) != len(rows):
+            raise ArgumentError(f"labels: got {len(names)} for {len(rows)} rows")
+        with self._fleet.lock:
+            if ids is None:
+                ids = _routing.count_from(self._largest_id + 1, len(rows))
+            ids = _arrays.to_numpy(*_arrays.id_array(ids, "ids"))
+            ids = _routing.check_batch(rows, ids, self.dim)
+            if self._needs_fit and len(rows):
+                self._fit(rows, train=False)
+            places = _routing.split(ids, self.shards)
+            parts = [
+                (rows[part], ids[part], None if names is None else [names[row] for row in part])
+                for part in places
+            ]
+            self._add_parts(ids, places, parts, replace)
+        return framework.adopt(ids.copy())
+
+    def _add_parts(self, ids: Ids, places: list[Ids], parts: list[Any], replace: bool) -> None:
+        calls = {n: ("put", replace, part) for n, part in enumerate(parts) if len(places[n])}
+        self._grow(calls, ids, places, rename_rows=True)
+
+    def _grow(self, calls: Calls, ids: Ids, places: list[Ids], rename_rows: bool) -> None:
+        """A change that brings these ids. They count as held first, in case of Ctrl-C."""
+        before = self._largest_id
+        self._largest_id = int(ids.max(initial=before))
+        try:
+            self._change(calls, lambda n: ids[places[n]], places if rename_rows else None)
+        except Error as error:
+            if error.not_applied is None or len(error.not_applied) == len(ids):
+                self._largest_id = before
+            raise
+
+    def _change(
+        self,
+        calls: Calls,
+        ids_of: Callable[[int], Ids] | None = None,
+        places: list[Ids] | None = None,
+    ) -> list[Any]:
+        """The shards' values, or the first one's error with all that was not applied."""
+        replies = self._fleet.change(calls)
+        failed = {n: reply.error for n, reply in replies.items() if reply.error is not None}
+        if not failed:
+            return [reply.value for reply in replies.values()]
+        number, error = next(iter(failed.items()))
+        if places is not None:  # A shard counts rows within its own part.
+            part = places[number]
+            _reword(error, lambda text: re.sub(r"(?<=\brow )\d+", lambda m: _at(part, m[0]), text))
+        if ids_of is None:
+            raise _extended(error, f"not applied on shards {list(failed)} of {self.shards}")
+        ids = np.sort(np.concatenate([ids_of(number) for number in failed]))
+        shown = ", ".join(map(str, ids[:_IDS_IN_MESSAGE])) + ", ..." * (len(ids) > _IDS_IN_MESSAGE)
+        error.not_applied = ids
+        rest = "no others were" if len(failed) == len(calls) else "the others were"
+        raise _extended(error, f"{len(ids)} ids were not applied, and {rest}: {shown}")
+
+    def _fit(self, rows: Any, train: bool) -> None:
+        """Fits the transform once for all shards, or their distances would not compare."""
+        (fitted,) = self._fleet.read({0: ("fitted", rows, train)})
+        self._change(self._fleet.everywhere("replace", ray.put(fitted)))
+        self._needs_fit = False
+
+    def _teach(self, method: str, x: Array | None, name: str) -> None:
+        self._change(self._fleet.everywhere(method, None if x is None else self._share(x, name)[1]))
+
+    def _share(self, x: Array, name: str) -> tuple[Framework, Any]:
+        """A matrix as an argument for every shard."""
+        framework, given = _arrays.matrix(x, name, self.dim)
+        rows = _arrays.to_numpy(framework, given)
+        return framework, ray.put(rows) if rows.nbytes > _INLINE_BYTES else rows
+
+    def _route(self, ids: Array) -> tuple[Framework, Ids, dict[int, Ids]]:
+        """The ids, and their positions for each shard that has any."""
+        framework, given = _arrays.id_array(ids, "ids")
+        wanted = _arrays.to_numpy(framework, given)
+        places = _routing.split(wanted, self.shards)
+        return framework, wanted, {n: part for n, part in enumerate(places) if len(part)}
+
+    def _gather(
+        self, method: str, ids: Array, shape: tuple[int, ...], dtype: Any
+    ) -> tuple[Framework, NDArray[Any]]:
+        framework, wanted, places = self._route(ids)
+        values = self._fleet.read({n: (method, wanted[part]) for n, part in places.items()})
+        gathered = np.empty((len(wanted), *shape), dtype)
+        for part, value in zip(places.values(), values, strict=True):
+            gathered[part] = value
+        return framework, gathered
+
+    def _query(
+        self,
+        method: str,
+        q: Array,
+        size: float,
+        options: dict[str, Any],
+        allow: Array | IdSet | None,
+        deny: Array | IdSet | None,
+        stats: SearchStats | None,
+    ) -> tuple[Framework, list[Any]]:
+        if stats is not None and not isinstance(stats, SearchStats):
+            raise _checks.wrong_type("stats", stats, "a SearchStats")
+        framework, queries = self._share(q, "queries")
+        filters = zip(
+            self._split_filter(allow, "allow"), self._split_filter(deny, "deny"), strict=True
+        )
+        calls = {
+            number: ("query", method, queries, size, {**options, "allow": allowed, "deny": denied})
+            for number, (allowed, denied) in enumerate(filters)
+        }
+        answers, counts = zip(*self._fleet.read(calls), strict=True)
+        for field in dataclasses.fields(stats) if stats is not None else ():
+            setattr(stats, field.name, sum(getattr(one, field.name) for one in counts))
+        return framework, list(answers)
+
+    def _split_filter(self, ids: Array | IdSet | None, name: str) -> list[Any]:
+        if ids is None or isinstance(ids, IdSet):
+            return [ids] * self.shards
+        listed = _arrays.to_numpy(*_arrays.id_array(ids, name))
+        return [listed[part] for part in _routing.split(listed, self.shards)]
+
+
+def _at(places: Ids, number: str) -> str:
+    return str(places[int(number)]) if int(number) < len(places) else number
+
+
+def _reword(error: Error, edit: Callable[[str], str]) -> None:
+    if isinstance(error, OSError) and error.strerror:
+        error.strerror = edit(error.strerror)
+    error.args = (*error.args[:-1], edit(error.args[-1]))
+
+
+def _extended(error: Error, remark: str) -> Error:
+    """The same error, so that callers catch the same types as from an Index, saying more."""
+    _reword(error, lambda text: f"{text} ({remark})")
+    return error
