@@ -20,6 +20,12 @@ if(GS_PYTEST_MISSING)
   gs_note_missing("the tests in Python" "${GSEARCH_PYTHON} lacks pytest or numpy")
 endif()
 
+# Each test program holds OpenBLAS, which gold links in less than half the default linker's time.
+if(GS_PRIVATE_BLAS)
+  include(CheckLinkerFlag)
+  check_linker_flag(C -fuse-ld=gold GS_HAVE_GOLD)
+endif()
+
 # gs_add_command_test(<name> COMMAND <word>...)
 function(gs_add_command_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" TIMEOUT "COMMAND;LABELS;ENVIRONMENT")
@@ -48,6 +54,9 @@ function(gs_add_test_executable name)
   gs_configure(${name})
   target_link_libraries(${name} PRIVATE
     ${arg_LIBRARIES} $<IF:$<BOOL:${arg_SHARED}>,gsearch,gsearch_static> m)
+  if(GS_HAVE_GOLD)
+    target_link_options(${name} PRIVATE -fuse-ld=gold)
+  endif()
 endfunction()
 
 # A test with its own main. With the label race, the target race_tests builds it.

@@ -156,8 +156,9 @@ CHECK_FLAT(counts, index_of_more_than_2_to_the_31_values) {
 
     id_list chosen = IDS(0, rows / 2, rows - 5000, rows - 1);
     matrix queries = matrix_zeros(chosen.count, dim);
-    for (int64_t i = 0; i < chosen.count * dim; i++)
-        queries.values[i] = bytes[chosen.values[i / dim] + i % dim];
+    for (int64_t query = 0; query < chosen.count; query++)
+        for (int64_t i = 0; i < dim; i++)
+            matrix_row(queries, query)[i] = bytes[chosen.values[query] + i];
     answer found = ask(s->index, queries, (request){.k = 1});
     for (int64_t i = 0; i < chosen.count; i++) {
         require_hits(found, i, IDS(chosen.values[i]));

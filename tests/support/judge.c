@@ -31,7 +31,7 @@ static bool is_better(gs_metric metric, hit a, hit b) {
 }
 
 static void mark(const court *c, id_list ids, bool matches) {
-    for (int64_t i = 0; i < ids.count; i++) {
+    for (int64_t i = 0; ids.values && i < ids.count; i++) {
         const model_row *row = model_find(c->model, ids.values[i]);
         if (row) c->matches[row - c->model->rows] = matches;
     }
