@@ -9,6 +9,13 @@ cases (the first six are the default):
   memory       index size and search scratch
   scaling      a set against a tenth of it
   file         save, load and mmap against plain writes and reads
+  recall       asking for a recall against the best nprobe
+  grown        IVF grown from empty against one built at once
+  churn        speed and memory after every row is replaced twice
+  filters      speed and recall under allow lists
+  single-rows  adding and removing one row at a time, at two sizes
+  latency      p99 of single queries under steady adds
+  storage      memory in f32, f16 and i8
   limits       Flat search as a share of the int8 peak and of read bandwidth
   peers        the best of FAISS, ScaNN, hnswlib and USearch at each recall
   tenfold      ten times a set against the set; 10 million rows with --sets sift
@@ -23,7 +30,7 @@ import sys
 from pathlib import Path
 
 import gsearch
-from harness import against_faiss, dataset, growth, limits, peers, persistence, truth
+from harness import against_faiss, dataset, growth, limits, living, peers, persistence, truth
 from harness.engines import Faiss, Gsearch
 from harness.session import Session, print_line, started
 
@@ -34,6 +41,13 @@ PER_SET = {
     "memory": growth.memory,
     "scaling": growth.scaling,
     "file": persistence.persistence,
+    "recall": living.asked_recall,
+    "grown": living.grown,
+    "churn": living.churn,
+    "filters": living.filters,
+    "single-rows": living.single_rows,
+    "latency": living.latency,
+    "storage": living.storage,
     "limits": limits.limits,
     "peers": peers.peers,
     "tenfold": growth.tenfold,
