@@ -20,6 +20,8 @@ if(TARGET conformance)
   gs_add_command_test(simt_conformance COMMAND conformance --device cuda --scale 0.05
                       ENVIRONMENT ${module} LABELS slow)
 endif()
+gs_add_command_test(simt_index_file ENVIRONMENT ${module} LABELS no_sanitizer
+  COMMAND index_file --device cuda --scale 0.05 round_trip/bytes round_trip/every_metric saving/each)
 
 # Other processors switch stacks with ucontext, so one program does that here too.
 gs_add_test_executable(simt_planted_faults SOURCES planted_faults.cpp LIBRARIES simt_runtime)

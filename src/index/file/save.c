@@ -42,8 +42,8 @@ static void visit_runs(saver *s, run_visitor visit, void (*end_list)(saver *s)) 
     int64_t position = 0;
     for (int64_t i = 0; i < s->layout->list_count && is_sound(s); i++) {
         const gs_list *list = &s->layout->lists[i];
-        for (const gs_segment *segment = list->segments; segment != list->segments + list->count;
-             segment++) {
+        for (int64_t block = 0; block < list->count; block++) {
+            const gs_segment *segment = &list->segments[block];
             for (int64_t first = 0, end; first < segment->rows && is_sound(s); first = end + 1) {
                 end = segment->skip ? first : segment->rows;
                 while (end < segment->rows && !gs_segment_hides(segment, end))
