@@ -22,35 +22,35 @@ int64_t candidates_for(int64_t k, Attempt attempt) {
     return attempt == Attempt::first ? usual : gs_max(8 * usual, 1024);
 }
 
-/* Each query's best keep scores, over all the passes of a batch. They end in the first of a query's
- * slots, and the others hold what each slice finds in one pass. */
-View<Hit, 2> keep_best(Session &session, Sweep &sweep, int64_t keep, Scratch<Hit> &memory) {
+/* The best k scores of each query, over all the passes of a batch. */
+void select_best(Session &session, Sweep &sweep, int64_t k, const Sink &sink) {
     const int64_t queries = sweep.count;
-    const Split split = sweep.split(slices_for(session, queries, sweep.scores_per_query(), keep));
-    const bool needs_merge = split.slices() > 1 || !sweep.has_one_pass();
-    const int64_t width = (split.slices() + needs_merge) * keep;
-    memory.reset(queries * width);
-    if (!session.ok()) return {};
-    Hit *best = memory.get(), *found = best + (needs_merge ? keep : 0);
-    auto columns = [&](Hit *from, int64_t count) {
-        return View<Hit, 2>{from, {queries, count}, {width, 1}};
+    const Split split = sweep.split(slices_for(session, queries, sweep.scores_per_query(), k));
+    auto select_pass = [&](View<Hit, 2> cutoffs, const Sink &out) {
+        const Pools pools(session, k, queries * split.slices());
+        GS_CUDA(session,
+                launch_select(session.stream, sweep.pass, split, cutoffs, pools.selection, out));
     };
-    auto slots = [&](Hit *from, int64_t count) {
-        return sink_of({from, {queries, count, keep}, {width, keep, 1}});
-    };
-
-    for (bool is_first = true; sweep.next_pass(); is_first = false) {
-        {
-            const Pools pools(session, keep, queries * split.slices());
-            const View<Hit, 2> cutoffs = is_first ? View<Hit, 2>{} : columns(best + keep - 1, 1);
-            GS_CUDA(session, launch_select(session.stream, sweep.pass, split, cutoffs,
-                                           pools.selection, slots(found, split.slices())));
-        }
-        if (needs_merge)
-            select_hits(session, is_first ? columns(found, width - keep) : columns(best, width),
-                        keep, slots(best, 1));
+    if (split.slices() == 1 && sweep.has_one_pass()) {
+        if (sweep.next_pass()) select_pass({}, sink);
+        return;
     }
-    return columns(best, keep);
+
+    /* A query's first k hits are the best of the earlier passes. The rest are what each slice finds
+     * in this one. */
+    const int64_t width = (1 + split.slices()) * k;
+    const Scratch<Hit> memory(session, queries * width);
+    auto columns = [&](int64_t from, int64_t count) {
+        return View<Hit, 2>{memory.get() + from, {queries, count}, {width, 1}};
+    };
+    auto slots = [&](int64_t from, int64_t count) {
+        return sink_of({memory.get() + from, {queries, count, k}, {width, k, 1}});
+    };
+    for (bool is_first = true; sweep.next_pass(); is_first = false) {
+        select_pass(is_first ? View<Hit, 2>{} : columns(k - 1, 1), slots(k, split.slices()));
+        select_hits(session, is_first ? columns(k, width - k) : columns(0, width), k,
+                    sweep.is_last_pass() ? sink : slots(0, 1));
+    }
 }
 
 class Scan {
@@ -93,27 +93,25 @@ class Scan {
         stats.rows_scored +=
             screened ? gs_min(queries * keep, catalog.total_rows) : catalog.total_rows;
 
-        sweep.start(screened, 3 * keep * int64_t(sizeof(Hit)) + 12 * ids.shape[1]);
+        sweep.start(screened, 4 * keep * int64_t(sizeof(Hit)) + 12 * ids.shape[1]);
         while (sweep.next_batch()) {
-            Scratch<Hit> memory(session);
-            const View<Hit, 2> best = keep_best(session, sweep, keep, memory);
             Results results(session, rows_of(distances, sweep.first, sweep.count),
                             rows_of(ids, sweep.first, sweep.count),
                             job.codec->format.metric != GS_METRIC_L2);
-            if (!session.ok()) return;
             if (screened)
-                rescore(sweep, best, k, results.sink, &doubts[sweep.first]);
+                screen(sweep, keep, k, results.sink, &doubts[sweep.first]);
             else
-                select_hits(session, best, k, results.sink);
+                select_best(session, sweep, k, results.sink);
             results.send_back();
         }
     }
 
-    void rescore(const Sweep &sweep, View<Hit, 2> candidates, int64_t k, Sink sink,
-                 uint8_t *doubts) {
-        Scratch<Hit> memory(session, sweep.count * candidates.shape[1]);
-        Scratch<uint8_t> card_doubts(session, sweep.count);
-        const View<Hit, 2> hits = matrix(memory.get(), sweep.count, candidates.shape[1]);
+    void screen(Sweep &sweep, int64_t keep, int64_t k, Sink sink, uint8_t *doubts) {
+        const Scratch<Hit> bounds(session, sweep.count * keep), exact(session, sweep.count * keep);
+        const Scratch<uint8_t> card_doubts(session, sweep.count);
+        const View<Hit, 2> candidates = matrix(bounds.get(), sweep.count, keep);
+        const View<Hit, 2> hits = matrix(exact.get(), sweep.count, keep);
+        select_best(session, sweep, keep, sink_of(cube(bounds.get(), sweep.count, 1, keep)));
         GS_CUDA(session, launch_rescore(session.stream, sweep.pass, candidates, hits));
         sink.candidates = candidates;
         sink.doubts = card_doubts.get();

@@ -156,7 +156,7 @@ bool Sweep::next_batch() {
 }
 
 bool Sweep::next_pass() {
-    if (!session.ok() || next_window == (is_probed() ? 1 : catalog.lists.size())) return false;
+    if (!session.ok() || is_last_pass()) return false;
     if (!is_probed()) {
         const Catalog::List &window = catalog.lists[next_window];
         pass.shared = {window.first_segment,    window.segments, 0, 0,

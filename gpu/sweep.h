@@ -25,7 +25,8 @@ class Sweep {
     bool next_batch();
     bool next_pass();
 
-    bool has_one_pass() const { return is_probed() || catalog.lists.size() == 1; }
+    bool has_one_pass() const { return passes() == 1; }
+    bool is_last_pass() const { return next_window == passes(); }
     /* The scores that a query of this batch has in a pass, on average. */
     int64_t scores_per_query() const { return strips_per_query * kStrip; }
     /* Shares each query's rows in at most this many slices. */
@@ -37,6 +38,7 @@ class Sweep {
 
   private:
     bool is_probed() const { return job.probe_offsets != nullptr; }
+    int64_t passes() const { return is_probed() ? 1 : catalog.lists.size(); }
     int64_t score_budget() const;
     void size_windows();
     void choose_tile();

@@ -81,7 +81,7 @@ struct Sink {
     View<Hit, 2> candidates;
 };
 
-/* Selects from a pass's scores. cutoffs, if given, is a column of hits that results must precede.
+/* Selects from a pass's scores. cutoffs, if given, is a column of hits past which none is needed.
  */
 cudaError_t launch_select(cudaStream_t stream, const Pass &pass, Split split, View<Hit, 2> cutoffs,
                           const Selection &selection, const Sink &sink);

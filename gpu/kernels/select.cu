@@ -1,4 +1,4 @@
-/* k-selection: one kernel, over three sources of keys and two ways to hold the best. */
+/* k-selection: one kernel, over three sources of keys and three ways to hold the best. */
 #include "gpu/kernels/block_pool.cuh"
 
 namespace gs::gpu {
@@ -145,7 +145,8 @@ template <class Source>
 static cudaError_t launch_from(cudaStream_t stream, const Source &source, int64_t queries,
                                int slices, const Selection &selection, const Sink &sink) {
     const int64_t k = selection.k;
-    auto *kernel = k <= kWarp           ? select_kernel<Source, WarpQueue<1>>
+    auto *kernel = k == 1               ? select_kernel<Source, WarpBest>
+                   : k <= kWarp         ? select_kernel<Source, WarpQueue<1>>
                    : k <= 4 * kWarp     ? select_kernel<Source, WarpQueue<4>>
                    : k <= kLargestWarpK ? select_kernel<Source, WarpQueue<kLargestWarpK / kWarp>>
                                         : select_kernel<Source, BlockPool>;

@@ -77,6 +77,19 @@ struct Octet {
         return bits & present;
     }
 
+    /* The smallest of some keys, which must not be none. */
+    __device__ int smallest(unsigned among) const {
+        int best = __ffs(int(among)) - 1;
+        float lowest = INFINITY;
+        GS_UNROLL
+        for (int i = 0; i < 8; i++) {
+            if (!(among >> i & 1 && keys[i] < lowest)) continue;
+            best = i;
+            lowest = keys[i];
+        }
+        return best;
+    }
+
     /* keys[i], without the run-time index that would move the array out of registers. */
     __device__ float key(int i) const {
         float low = i & 2 ? (i & 1 ? keys[3] : keys[2]) : (i & 1 ? keys[1] : keys[0]);

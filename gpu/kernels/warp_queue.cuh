@@ -6,19 +6,54 @@
 
 namespace gs::gpu {
 
-/* Pops a lane's pending keys until one makes a hit that precedes worst. identify(i, id) gives the
- * id of key i, or false to hide it, and is called only for keys that passed the cheap test. */
+/* Pops a lane's pending keys, smallest first so that the threshold falls soonest, until one makes a
+ * hit that precedes worst. identify(i, id) gives the id of key i, or false to hide it, and is
+ * called only for keys that passed the cheap test. */
 template <class Identify>
 __device__ bool pop_hit(const Octet &octet, Identify identify, Hit worst, unsigned &pending,
                         Hit &hit) {
     while (pending) {
-        const int i = __ffs(int(pending)) - 1;
-        pending &= pending - 1;
+        const int i = octet.smallest(pending);
+        pending &= ~(1u << i);
         hit.key = key_of(octet.key(i));
         if (hit.key <= worst.key && identify(i, hit.id) && precedes(hit, worst)) return true;
     }
     return false;
 }
+
+/* Of this lane's hit and that of the lane distance away, the first or the second in order. */
+__device__ inline Hit exchange(Hit mine, int distance, bool keep_first) {
+    Hit other = {shuffle_xor(mine.id, distance), shuffle_xor(mine.key, distance), 0};
+    return precedes(mine, other) == keep_first ? mine : other;
+}
+
+/* For k = 1, which is all of k-means: each lane keeps its own best, and they meet only at the end.
+ */
+class WarpBest {
+  public:
+    static constexpr int kThreads = kWarp, kResidentBlocks = 3;
+
+    struct Shared {};
+
+    __device__ WarpBest(const Selection &, Shared &, Hit) {}
+
+    template <class Identify> __device__ void offer(const Octet &octet, Identify identify) {
+        unsigned pending = octet.passing(value_of(best.key));
+        for (Hit hit = {}; pop_hit(octet, identify, best, pending, hit);) {
+            best = hit;
+            pending &= octet.passing(value_of(best.key));
+        }
+    }
+
+    template <class Put> __device__ void finish(Put put) {
+        for (int distance = kWarp / 2; distance > 0; distance /= 2)
+            best = exchange(best, distance, true);
+        if (lane_index() == 0) put(0, best);
+    }
+
+  private:
+    Hit best = empty_hit();
+};
 
 /* Holds k <= 32 Depth hits in order: hit i is in register i / 32 of lane i % 32.
  *
@@ -52,7 +87,9 @@ template <int Depth> class WarpQueue {
             if (!ballot) return;
             if (found) waiting[count + rank_in(ballot)] = hit;
             count += __popc(ballot);
-            if (count >= kWarp) merge_waiting();
+            if (count < kWarp) continue;
+            merge_waiting();
+            pending &= octet.passing(value_of(worst.key));
         }
     }
 
@@ -65,12 +102,6 @@ template <int Depth> class WarpQueue {
     }
 
   private:
-    /* Of this lane's hit and that of the lane distance away, the first or the second in order. */
-    static __device__ Hit exchange(Hit mine, int distance, bool keep_first) {
-        Hit other = {shuffle_xor(mine.id, distance), shuffle_xor(mine.key, distance), 0};
-        return precedes(mine, other) == keep_first ? mine : other;
-    }
-
     /* A bitonic sort across the lanes, worst first. Unrolled, its lane tests would be hoisted into
      * registers that the streaming loop needs. */
     static __device__ Hit sort_falling(Hit hit) {

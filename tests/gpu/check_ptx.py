@@ -32,9 +32,9 @@ EXPECTED = {
     ],
     "range.cu": [("range_kernel", 1, [WIDE_LOAD, SHUFFLE, VOTE])],
     "select.cu": [
-        ("select_kernel.*(Score|Value)Source", 8, [WIDE_LOAD]),
+        ("select_kernel.*(Score|Value)Source", 10, [WIDE_LOAD]),
         ("select_kernel.*WarpQueue", 9, [SHUFFLE, VOTE]),
-        ("select_kernel.*BlockPool", 3, [SHUFFLE]),
+        ("select_kernel.*(WarpBest|BlockPool)", 6, [SHUFFLE]),
     ],
 }
 # Flushing subnormals or approximating a division would change our bits.

@@ -41,7 +41,7 @@ TEST(scan_awkward_numbers) {
 }
 
 /* The screen keeps k + k / 2 + 17 rows, so it changes path at k = 11, 75, 160 and 1270. A scan of
- * too few rows to screen changes at 33, 129, 257 and 1921. */
+ * too few rows to screen changes at 2, 33, 129, 257 and 1921. */
 TEST(scan_k_at_every_limit) {
     Case spec;
     spec.dim = 8;
@@ -51,7 +51,7 @@ TEST(scan_k_at_every_limit) {
         spec.rows = 3 * k + 300;
         EXPECT(expect_same_as_cpu(spec).rows_screened > 0);
     }
-    for (int64_t k : {32, 33, 128, 129, 256, 257, 1920, 1921}) {
+    for (int64_t k : {1, 2, 32, 33, 128, 129, 256, 257, 1920, 1921}) {
         spec.k = k;
         spec.rows = 5 * k / 2;
         EXPECT(expect_same_as_cpu(spec).rows_screened == 0);

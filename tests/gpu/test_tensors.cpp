@@ -155,7 +155,7 @@ static void expect_top_k(int64_t columns, int64_t k, bool largest, bool labelled
 
 TEST(select_matches_a_sort) {
     int turn = 0;
-    for (int64_t k : {1, 32, 33, 128, 129, 256, 257, 1920, 1921, 5000})
+    for (int64_t k : {1, 2, 32, 33, 128, 129, 256, 257, 1920, 1921, 5000})
         for (int64_t columns : {int64_t{7}, k, 12000 + k % 2}) {
             turn++;
             expect_top_k(columns, k, turn % 2, turn % 4 < 2, turn % 5 == 0);

@@ -1,12 +1,9 @@
 /* Stacks that take turns on one host thread. */
 #include "tests/simt/fiber.h"
 #include "tests/simt/control.h"
-#include "tests/simt/sanitizer.h"
 #include <sys/mman.h>
 
 #ifndef SIMT_UCONTEXT
-/* Saves the callee-saved registers and the stack pointer, and resumes the other stack. */
-extern "C" void simt_switch(void **save, void *resume);
 __asm__(".pushsection .text\n"
         ".globl simt_switch\n"
         ".hidden simt_switch\n"
@@ -22,9 +19,6 @@ __asm__(".pushsection .text\n"
 #endif
 
 namespace simt {
-
-/* The two sides of the switch in progress. */
-static Fiber *leaving, *entering;
 
 void Fiber::start(void (*entry)()) {
     constexpr size_t kBytes = size_t{256} << 10, kGuard = size_t{64} << 10;
@@ -55,27 +49,6 @@ void Fiber::begin() {
     Fiber *self = entering;
     self->arrive();
     self->body();
-}
-
-void Fiber::arrive() {
-#ifdef SIMT_ASAN
-    __sanitizer_finish_switch_fiber(fake_stack, &leaving->stack, &leaving->stack_bytes);
-#endif
-}
-
-void Fiber::switch_to(Fiber &next) {
-    if (&next == this) return;
-    leaving = this;
-    entering = &next;
-#ifdef SIMT_ASAN
-    __sanitizer_start_switch_fiber(&fake_stack, next.stack, next.stack_bytes);
-#endif
-#ifdef SIMT_UCONTEXT
-    swapcontext(&context, &next.context);
-#else
-    simt_switch(&stack_pointer, next.stack_pointer);
-#endif
-    arrive();
 }
 
 } // namespace simt

@@ -2,12 +2,16 @@
 #ifndef SIMT_FIBER_H
 #define SIMT_FIBER_H
 
+#include "tests/simt/sanitizer.h"
 #include <cstddef>
 
 /* swapcontext makes a system call, so x86-64 has a switch of its own. */
 #if !defined(__x86_64__) || defined(SIMT_PORTABLE_FIBERS)
 #define SIMT_UCONTEXT 1
 #include <ucontext.h>
+#else
+/* Saves the callee-saved registers and the stack pointer, and resumes the other stack. */
+extern "C" __attribute__((visibility("hidden"))) void simt_switch(void **save, void *resume);
 #endif
 
 namespace simt {
@@ -26,6 +30,9 @@ class Fiber {
     static void begin();
     void arrive();
 
+    /* The two sides of the switch in progress. */
+    static inline Fiber *leaving, *entering;
+
     void (*body)() = nullptr;
     const void *stack = nullptr;
     size_t stack_bytes = 0;
@@ -36,6 +43,27 @@ class Fiber {
     void *stack_pointer = nullptr;
 #endif
 };
+
+inline void Fiber::arrive() {
+#ifdef SIMT_ASAN
+    __sanitizer_finish_switch_fiber(fake_stack, &leaving->stack, &leaving->stack_bytes);
+#endif
+}
+
+inline void Fiber::switch_to(Fiber &next) {
+    if (&next == this) return;
+    leaving = this;
+    entering = &next;
+#ifdef SIMT_ASAN
+    __sanitizer_start_switch_fiber(&fake_stack, next.stack, next.stack_bytes);
+#endif
+#ifdef SIMT_UCONTEXT
+    swapcontext(&context, &next.context);
+#else
+    simt_switch(&stack_pointer, next.stack_pointer);
+#endif
+    arrive();
+}
 
 } // namespace simt
 #endif

@@ -10,11 +10,19 @@
 namespace simt {
 namespace {
 
+/* A warp's lanes that meet under one mask. Lanes read a meeting's values after they resume, so a
+ * warp alternates between two sets: no lane reaches the meeting after next before all have read. */
+struct Meeting {
+    unsigned mask, waiting, turn, ballots[2];
+    int line;
+    uint64_t values[2][32];
+};
+
+/* One meeting for each mask that the warp has used in this block. */
 struct Warp {
-    unsigned waiting; /* lanes that are in meet_warp, with these arguments */
-    unsigned masks[32];
-    int sources[32], lines[32];
-    uint64_t values[32], results[32];
+    static constexpr unsigned kMostMasks = 64;
+    unsigned count;
+    Meeting meetings[kMostMasks];
 };
 
 Fiber host, fibers[kLargestBlock];
@@ -23,7 +31,8 @@ Warp warps[kLargestBlock / 32];
 
 const std::function<void()> *body;
 unsigned threads, running, finished;
-unsigned ready[kLargestBlock], ready_count; /* a stack */
+uint16_t ready[kLargestBlock + 1]; /* a stack */
+unsigned ready_count;
 
 struct {
     unsigned waiting;
@@ -42,8 +51,12 @@ template <class Visitor> void shuffled(uint64_t count, Visitor visit) {
 void wake_lanes(unsigned warp, unsigned mask) {
     const auto bits = unsigned(random_bits());
     const unsigned step = bits >> 5 | 1;
-    for (unsigned i = 0, lane = bits; i < 32; i++, lane += step)
-        if (mask >> lane % 32 & 1) ready[ready_count++] = 32 * warp + lane % 32;
+    unsigned count = ready_count;
+    for (unsigned i = 0, lane = bits; i < 32; i++, lane += step) {
+        ready[count] = uint16_t(32 * warp + lane % 32);
+        count += mask >> lane % 32 & 1;
+    }
+    ready_count = count;
 }
 
 void wake_block() {
@@ -54,17 +67,18 @@ void wake_block() {
 }
 
 [[noreturn]] void report_deadlock() {
-    for (unsigned w = 0; 32 * w < threads; w++) {
-        if (!warps[w].waiting) continue;
-        const int lane = __builtin_ctz(warps[w].waiting);
-        fault("lanes %08x of warp %u wait at line %d for the rest of mask %08x, which never come",
-              warps[w].waiting, w, warps[w].lines[lane], warps[w].masks[lane]);
-    }
+    for (unsigned w = 0; 32 * w < threads; w++)
+        for (const Meeting *m = warps[w].meetings; m < warps[w].meetings + warps[w].count; m++)
+            if (m->waiting)
+                fault(
+                    "lanes %08x of warp %u wait at line %d for the rest of mask %08x, which never "
+                    "come",
+                    m->waiting, w, m->line, m->mask);
     fault("only %u of %u threads reach the barrier at line %d", barrier.waiting, threads,
           barrier.line);
 }
 
-void give_way(Fiber &self) {
+[[gnu::always_inline]] inline void give_way(Fiber &self) {
     if (ready_count == 0) {
         if (finished < threads) report_deadlock();
         self.switch_to(host);
@@ -83,38 +97,37 @@ void thread_main() {
     }
 }
 
-void complete(Warp &warp, unsigned mask, int line) {
-    unsigned ballot = 0;
-    for (unsigned lane = 0; lane < 32; lane++)
-        ballot |= unsigned(warp.values[lane] & 1) << lane;
-    for (unsigned lane = 0; lane < 32; lane++) {
-        if (!(mask >> lane & 1)) continue;
-        if (warp.masks[lane] != mask || warp.lines[lane] != line)
-            fault("lanes meet with mask %08x at line %d and mask %08x at line %d", mask, line,
-                  warp.masks[lane], warp.lines[lane]);
-        const int source = warp.sources[lane];
-        if (source != kVote && !(mask >> source & 1))
-            fault("line %d reads lane %d, which is outside mask %08x", line, source, mask);
-        warp.results[lane] = source == kVote ? ballot & mask : warp.values[source];
-    }
-    warp.waiting &= ~mask;
+Meeting &meeting_of(Warp &warp, unsigned mask) {
+    for (unsigned i = 0; i < warp.count; i++)
+        if (warp.meetings[i].mask == mask) return warp.meetings[i];
+    if (warp.count == Warp::kMostMasks) fault("a warp uses too many masks to emulate");
+    Meeting &fresh = warp.meetings[warp.count++];
+    fresh.mask = mask;
+    return fresh;
 }
 
 uint64_t meet_warp(unsigned mask, uint64_t value, int source, int line) {
     const unsigned self = running, lane = self % 32;
-    Warp &warp = warps[self / 32];
     if (!(mask >> lane & 1)) fault("lane %u at line %d is outside mask %08x", lane, line, mask);
-    warp.masks[lane] = mask;
-    warp.sources[lane] = source;
-    warp.lines[lane] = line;
-    warp.values[lane] = value;
-    warp.waiting |= 1u << lane;
-    if ((warp.waiting & mask) == mask) {
-        complete(warp, mask, line);
+    if (source != kVote && !(mask >> source & 1))
+        fault("line %d reads lane %d, which is outside mask %08x", line, source, mask);
+    Meeting &meeting = meeting_of(warps[self / 32], mask);
+    const unsigned turn = meeting.turn;
+    if (!meeting.waiting) {
+        meeting.line = line;
+        meeting.ballots[turn] = 0;
+    }
+    if (meeting.line != line) fault("lanes meet from lines %d and %d", meeting.line, line);
+    meeting.values[turn][lane] = value;
+    meeting.ballots[turn] |= unsigned(value & 1) << lane;
+    meeting.waiting |= 1u << lane;
+    if (meeting.waiting == mask) {
+        meeting.waiting = 0;
+        meeting.turn ^= 1;
         wake_lanes(self / 32, mask);
     }
     give_way(fibers[self]);
-    return warp.results[lane];
+    return source == kVote ? meeting.ballots[turn] : meeting.values[turn][source];
 }
 
 int meet_block(bool predicate, int line) {
@@ -151,6 +164,8 @@ void run_grid(const std::function<void()> &thread_body, dim3 grid, dim3 block) {
     shuffled(uint64_t{grid.x} * grid.y * grid.z, [&](uint64_t number) {
         machine.block = position_of(number, grid);
         finished = 0;
+        for (unsigned w = 0; 32 * w < threads; w++)
+            warps[w].count = 0;
         wake_block();
         give_way(host);
     });
