@@ -42,7 +42,8 @@ class RangeScan {
         Scratch<unsigned long long> card_counts(session, 2);
         const Split split =
             sweep.split(slices_for(session, sweep.count, sweep.scores_per_query(), 1));
-        const HitBuffer out = {buffer.get(), uint64_t(capacity), card_counts.get()};
+        const HitBuffer out = {buffer.get(), uint64_t(capacity), uint64_t(max_results),
+                               card_counts.get()};
         GS_CUDA(session, cudaMemsetAsync(out.counts, 0, sizeof counts, session.stream));
         GS_CUDA(session, launch_range(session.stream, sweep.pass, split, limit, out));
         session.download(out.counts, counts, sizeof counts);

@@ -43,10 +43,11 @@ cudaError_t launch_rescore(cudaStream_t stream, const Pass &pass, View<Hit, 2> c
 
 /* range.cu */
 
-/* count goes on rising past capacity, which tells how much room a second try needs. */
+/* The count goes on rising past capacity, which tells how much room a second try needs. Once it is
+ * past most, the kernel gives up. */
 struct HitBuffer {
     Hit *hits;
-    unsigned long long capacity;
+    unsigned long long capacity, most;
     unsigned long long *counts; /* hits, then rows scored */
 };
 

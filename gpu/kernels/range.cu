@@ -3,15 +3,18 @@
 
 namespace gs::gpu {
 
-/* Appends one hit for each lane that has one, with one atomic for the warp. */
-static __device__ void append(const HitBuffer &out, bool has_hit, Hit hit) {
+/* Appends one hit for each lane that has one, with one atomic for the warp. False once there are
+ * too many. */
+static __device__ bool append(const HitBuffer &out, bool has_hit, Hit hit) {
     const unsigned ballot = __ballot_sync(kAllLanes, has_hit);
-    if (!ballot) return;
+    if (!ballot) return true;
     unsigned long long at = 0;
     if (lane_index() == 0)
         at = atomicAdd(&out.counts[0], static_cast<unsigned long long>(__popc(ballot)));
-    at = __shfl_sync(kAllLanes, at, 0) + unsigned(rank_in(ballot));
+    const unsigned long long first = __shfl_sync(kAllLanes, at, 0);
+    at = first + unsigned(rank_in(ballot));
     if (has_hit && at < out.capacity) out.hits[at] = hit;
+    return first <= out.most;
 }
 
 /* Launch: a warp for each slice of each query. No shared memory.
@@ -22,11 +25,13 @@ static __global__ void __launch_bounds__(kBlock, 2)
     const int64_t queries = pass.queries.count();
     const int first_lane = lane_index() - lane_index() % kRowLanes;
     unsigned long long scored = 0;
+    bool has_room = true;
     for (int64_t item = first_item<kWarp>(); item < queries * split.slices();
          item += item_stride<kWarp>()) {
         const int64_t query = item % queries;
         const QueryTerms terms = terms_of(pass, query);
         auto collect = [&](const Segment &segment, const Strip &strip) {
+            if (!has_room) return;
             const Octet octet = load_keys(pass, terms, segment, strip);
             unsigned pending = octet.passing(limit);
             while (const unsigned ballot = __ballot_sync(kAllLanes, pending != 0)) {
@@ -43,7 +48,8 @@ static __global__ void __launch_bounds__(kBlock, 2)
                 }
                 if (mine) pending &= pending - 1;
                 mine = mine && key <= limit;
-                append(out, mine, {mine ? id_of(segment, row) : 0, key_of(key), uint32_t(query)});
+                has_room &= append(out, mine,
+                                   {mine ? id_of(segment, row) : 0, key_of(key), uint32_t(query)});
             }
         };
         for_each_strip<1>(pass, split, query, int(item / queries), 0, collect);

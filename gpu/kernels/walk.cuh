@@ -33,7 +33,7 @@ __device__ void for_each_strip(const Pass &pass, Split split, int64_t query, int
         for (int s = group.first_segment; s < group.first_segment + group.segments; s++) {
             const Segment &segment = pass.segments[s];
             /* Each segment starts on another slice, or small ones would all fall to the first. */
-            int turn = (way + ways - segment.first_strip / Width % ways) % ways;
+            int turn = ways > 1 ? (way + ways - segment.first_strip / Width % ways) % ways : 0;
             for (const int total = segment.rows; turn * Width * kStrip < total; turn += ways) {
                 int strip = turn * Width + offset, rows = total - strip * kStrip;
                 int64_t at =

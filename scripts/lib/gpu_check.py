@@ -85,7 +85,12 @@ class Check:
             options = ["-DGSEARCH_CUDA=OFF"] if self.emulator else cuda
             self.run("configure", 60, ["cmake", "-S", str(ROOT), "-B", str(self.build), *options])
         module = "gsearch_simt" if self.emulator else "gsearch_cuda"
-        targets = [f"{self.prefix}_checks", f"{self.prefix}_ceilings", "gpu_benchmark", "conformance"]
+        targets = [
+            f"{self.prefix}_checks",
+            f"{self.prefix}_ceilings",
+            "gpu_benchmark",
+            "conformance",
+        ]
         jobs = str(len(os.sched_getaffinity(0)))
         command = ["cmake", "--build", str(self.build), "-j", jobs, "--target", module, *targets]
         if not self.has_failed():
@@ -96,7 +101,9 @@ class Check:
         found = records(self.run("ceilings", 30, [self.program(f"{self.prefix}_ceilings"), side]))
         return {
             **(found[0] if found else {}),
-            "driver": first_line("nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader"),
+            "driver": first_line(
+                "nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader"
+            ),
             "commit": first_line("git", "-C", str(ROOT), "describe", "--always", "--dirty"),
         }
 
@@ -111,7 +118,9 @@ class Check:
             for turn in (2, 3):
                 self.run(f"kernels_{turn}", 30, [checks, "scan", "select", "threads"])
         sample = ["--scale", "0.05", "ids/"] if self.emulator else []
-        output = self.run("conformance", 150, [self.program("conformance"), "--device", "cuda", *sample])
+        output = self.run(
+            "conformance", 150, [self.program("conformance"), "--device", "cuda", *sample]
+        )
         self.stages[-1]["note"] = self.stages[-1]["note"] or output.strip().rpartition("\n")[2]
 
     def sanitize(self) -> None:
@@ -136,7 +145,9 @@ class Check:
         sizes = ["200", "3"] if self.emulator else ["1000000", "10000"]
         peers = []
         with tempfile.TemporaryDirectory(dir=self.build) as folder:
-            cases = records(self.run("benchmark", 150, [self.program("gpu_benchmark"), folder, *sizes]))
+            cases = records(
+                self.run("benchmark", 150, [self.program("gpu_benchmark"), folder, *sizes])
+            )
             if any(case.get("exact") is False for case in cases):
                 self.stages[-1].update(result="failed", note="a result is wrong")
             if self.stages[-1]["result"] != "passed":

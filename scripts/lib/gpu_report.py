@@ -59,7 +59,9 @@ def table(heading: list[str], rows: list[list[str]]) -> str:
 
 
 def case_row(case: Record, peers: list[Record], card: Record) -> list[str]:
-    sizes = [f"{key} {case[key]}" for key in ("rows", "dim", "queries", "k", "nprobe") if case.get(key)]
+    sizes = [
+        f"{key} {case[key]}" for key in ("rows", "dim", "queries", "k", "nprobe") if case.get(key)
+    ]
     name = ", ".join([case["work"], *sizes, *(["host data"] if case.get("transfers") else [])])
     others = [f"{p['peer']} {p['ms']:.4g} ({p['recall']:.4f})" for p in peers_of(case, peers)]
     exactness = {True: "exact", False: "WRONG", None: ""}[case.get("exact")]
@@ -78,7 +80,12 @@ def target_row(target: Record) -> list[str]:
     goal, measured = target["goal"], target["measured"]
     if measured is None:
         return [target["target"], f"{goal:.2f}", "", "not measured"]
-    return [target["target"], f"{goal:.2f}", f"{measured:.2f}", "met" if measured >= goal else "missed"]
+    return [
+        target["target"],
+        f"{goal:.2f}",
+        f"{measured:.2f}",
+        "met" if measured >= goal else "missed",
+    ]
 
 
 def markdown(report: Record) -> str:
@@ -93,7 +100,15 @@ def markdown(report: Record) -> str:
         parts.insert(1, "**This ran on the CPU emulator. No time here says anything of a GPU.**")
     timed = [case for case in report["cases"] if "ms" in case]
     if timed:
-        heading = ["Work", "ms", "Roofline ms", "Peers: ms (recall)", "Recall", "Re-scored", "Fallbacks"]
+        heading = [
+            "Work",
+            "ms",
+            "Roofline ms",
+            "Peers: ms (recall)",
+            "Recall",
+            "Re-scored",
+            "Fallbacks",
+        ]
         parts += [
             "Medians of whole calls. Data is on the card, so transfers do not count, except in the"
             " rows marked host data. Re-scored rows are for each query.",

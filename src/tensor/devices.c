@@ -62,17 +62,27 @@ static bool parse_device(const char *name, gs_device *out) {
     return true;
 }
 
+/* An open card stops working after a fork or a kernel fault, which any call to it then reports. */
+static gs_status try_device(gs_device device, gs_error *err) {
+    gs_context *context;
+    void *memory;
+    gs_status status = gs_context_get(device, &context, err);
+    if (status != GS_OK || device.type == GS_DEVICE_CPU) return status;
+    status = context->backend->alloc(context, 1, &memory, err);
+    if (status == GS_OK) context->backend->release(context, memory);
+    return status;
+}
+
 gs_status gs_device_find(const char *name, gs_device *out, gs_error *err) {
     if (!out) return gs_fail(err, GS_ERR_INVALID, "device: out is NULL");
     gs_device device = {GS_DEVICE_CUDA, 0};
-    gs_context *context;
     if (!name || strcmp(name, "auto") == 0) {
-        if (gs_context_get(device, &context, NULL) != GS_OK) device.type = GS_DEVICE_CPU;
+        if (try_device(device, NULL) != GS_OK) device.type = GS_DEVICE_CPU;
     } else if (!parse_device(name, &device)) {
         return gs_fail(err, GS_ERR_INVALID,
                        "device: got \"%.64s\", expected auto, cpu, cuda or cuda:N", name);
     }
-    gs_status status = gs_context_get(device, &context, err);
+    gs_status status = try_device(device, err);
     if (status == GS_OK) *out = device;
     return status;
 }

@@ -25,9 +25,12 @@ set(kernel_sanitizers "${GSEARCH_SANITIZE}")
 set_source_files_properties(${GS_GPU_KERNEL_SOURCES} PROPERTIES LANGUAGE CXX)
 if(GSEARCH_SANITIZE MATCHES thread)
   set(kernel_sanitizers "")
-  set_source_files_properties(fiber.cpp scheduler.cpp libraries.cpp ${GS_GPU_KERNEL_SOURCES}
+  set_source_files_properties(fiber.cpp libraries.cpp ${GS_GPU_KERNEL_SOURCES}
     PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
 endif()
+
+# Every shuffle of every lane passes through the scheduler, so it is never built slow.
+set_source_files_properties(scheduler.cpp PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=all")
 
 add_library(simt_runtime STATIC blas.cpp control.cpp devices.cpp fiber.cpp heap.cpp libraries.cpp
                                 memory.cpp scheduler.cpp streams.cpp)

@@ -2,7 +2,6 @@
 #ifndef SIMT_FIBER_H
 #define SIMT_FIBER_H
 
-#include "tests/simt/sanitizer.h"
 #include <cstddef>
 
 /* swapcontext makes a system call, so x86-64 has a switch of its own. */
@@ -19,24 +18,24 @@ namespace simt {
 /* One that was never started stands for the host thread. */
 class Fiber {
   public:
+    static constexpr size_t kMost = 1024;
+
     /* The first switch to it calls entry, which must not return. */
     void start(void (*entry)());
-    bool is_started() const { return body != nullptr; }
+    bool is_started() const { return started; }
 
     /* Suspends this fiber, which must be the running one. */
-    void switch_to(Fiber &next);
+    void switch_to(Fiber &next) {
+        if (&next == this) return;
+#ifdef SIMT_UCONTEXT
+        swapcontext(&context, &next.context);
+#else
+        simt_switch(&stack_pointer, next.stack_pointer);
+#endif
+    }
 
   private:
-    static void begin();
-    void arrive();
-
-    /* The two sides of the switch in progress. */
-    static inline Fiber *leaving, *entering;
-
-    void (*body)() = nullptr;
-    const void *stack = nullptr;
-    size_t stack_bytes = 0;
-    void *fake_stack = nullptr; /* AddressSanitizer's */
+    bool started = false;
 #ifdef SIMT_UCONTEXT
     ucontext_t context;
 #else
@@ -44,26 +43,9 @@ class Fiber {
 #endif
 };
 
-inline void Fiber::arrive() {
-#ifdef SIMT_ASAN
-    __sanitizer_finish_switch_fiber(fake_stack, &leaving->stack, &leaving->stack_bytes);
-#endif
-}
-
-inline void Fiber::switch_to(Fiber &next) {
-    if (&next == this) return;
-    leaving = this;
-    entering = &next;
-#ifdef SIMT_ASAN
-    __sanitizer_start_switch_fiber(&fake_stack, next.stack, next.stack_bytes);
-#endif
-#ifdef SIMT_UCONTEXT
-    swapcontext(&context, &next.context);
-#else
-    simt_switch(&stack_pointer, next.stack_pointer);
-#endif
-    arrive();
-}
+/* Calls run(), which switches among fibers until one switches back. AddressSanitizer is told that
+ * all the fibers are one stack, as telling it of each switch would take most of the time. */
+void among_fibers(void (*run)());
 
 } // namespace simt
 #endif

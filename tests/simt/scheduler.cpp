@@ -25,6 +25,7 @@ struct Warp {
     Meeting meetings[kMostMasks];
 };
 
+static_assert(kLargestBlock <= Fiber::kMost);
 Fiber host, fibers[kLargestBlock];
 dim3 positions[kLargestBlock];
 Warp warps[kLargestBlock / 32];
@@ -167,7 +168,7 @@ void run_grid(const std::function<void()> &thread_body, dim3 grid, dim3 block) {
         for (unsigned w = 0; 32 * w < threads; w++)
             warps[w].count = 0;
         wake_block();
-        give_way(host);
+        among_fibers([] { give_way(host); });
     });
 }
 

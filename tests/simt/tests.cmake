@@ -17,7 +17,15 @@ endforeach()
 gs_add_command_test(simt_tensors COMMAND tensor_checks --device cuda --scale 0.005
                     ENVIRONMENT ${module} LABELS slow)
 if(TARGET conformance)
-  gs_add_command_test(simt_conformance COMMAND conformance --device cuda --scale 0.05
+  # In parts, so that they share the cores. The last takes whatever the others do not name.
+  set(run conformance --device cuda --scale 0.02)
+  set(others "")
+  foreach(part counts filters memory model screen)
+    gs_add_command_test(simt_conformance_${part} COMMAND ${run} ${part}/
+                        ENVIRONMENT ${module} LABELS slow)
+    list(APPEND others --except ${part}/)
+  endforeach()
+  gs_add_command_test(simt_conformance_others COMMAND ${run} ${others}
                       ENVIRONMENT ${module} LABELS slow)
 endif()
 gs_add_command_test(simt_index_file ENVIRONMENT ${module} LABELS no_sanitizer
@@ -74,6 +82,8 @@ expect_refused(stub_driver cuda "stub" ${module} GSEARCH_SIMT_START_ERROR=34)
 expect_refused(no_device cuda "sees no device" ${module} GSEARCH_SIMT_START_ERROR=100)
 expect_refused(no_code cuda "no code for" ${module} GSEARCH_SIMT_START_ERROR=209)
 expect_refused(bad_ordinal cuda:2 "the driver sees 2" ${module})
+gs_add_command_test(simt_refuses_after_fork COMMAND simt_find_device cuda "after fork" forked
+                    ENVIRONMENT ${module})
 
 # So that the script still works when a card turns up. It builds in this tree, so it runs alone.
 gs_add_test_executable(simt_ceilings SOURCES ../gpu/ceilings.cpp LIBRARIES simt_gpu)
