@@ -14,9 +14,9 @@ Format format_of(gs_row_format format) {
 /* Coding::product_error. A code is off by 2^-11 of each value from rounding to FP16, and by less
  * than 2^-16 of N in all from flushing and centring. 2^-19 covers the FP32 steps around the GEMM.
  */
-static double product_error(int64_t dim) {
+static double product_error(int64_t length) {
     const double growth = 1 + 0x1p-11 + 0x1p-16;
-    return growth * growth * (1 + accumulation_error(dim)) - 1 + 0x1p-19;
+    return growth * growth * (1 + accumulation_error(length)) - 1 + 0x1p-19;
 }
 
 /* The mean of the sample, of its unit vectors under cosine. The error of a code grows with its
@@ -55,7 +55,7 @@ gs_status op::codec_fit(const gs_call *call, const gs_codec_plan *plan, gs_codec
     const double reference_error = double(gs_ceil_div(format.dim, 32) + 7) * 0x1p-23;
     codec[0] = {
         {plan->format, sizeof(Codec) + centre.bytes()},
-        {format, static_cast<float4 *>(memory), product_error(format.dim), reference_error}};
+        {format, static_cast<float4 *>(memory), product_error(format.padded), reference_error}};
     *out = codec.take();
     return GS_OK;
 }

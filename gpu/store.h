@@ -27,8 +27,8 @@ Format format_of(gs_row_format format);
 
 /* What a GEMM's FP32 sums may be off by, over the product of the two codes' norms. Tensor cores
  * truncate, so a term may cost a whole unit in the last place; this allows two. */
-inline double accumulation_error(int64_t dim) {
-    return double(dim + 16) * 0x1p-22;
+inline double accumulation_error(int64_t padded_dim) {
+    return double(padded_dim + 16) * 0x1p-22;
 }
 
 } // namespace gs::gpu

@@ -90,6 +90,7 @@ class Check:
             f"{self.prefix}_ceilings",
             "gpu_benchmark",
             "conformance",
+            *([] if self.emulator else ["tensor_checks"]),
         ]
         jobs = str(len(os.sched_getaffinity(0)))
         command = ["cmake", "--build", str(self.build), "-j", jobs, "--target", module, *targets]
@@ -122,6 +123,10 @@ class Check:
             "conformance", 150, [self.program("conformance"), "--device", "cuda", *sample]
         )
         self.stages[-1]["note"] = self.stages[-1]["note"] or output.strip().rpartition("\n")[2]
+
+        if not self.emulator:
+            tensors = [self.program("tensor_checks"), "--device", "cuda", "--scale", "0.05"]
+            self.run("tensors", 90, tensors)
 
     def sanitize(self) -> None:
         beside_nvcc = Path(shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc").resolve().parent

@@ -73,12 +73,13 @@ double expect_bounds_hold(const Case &spec) {
     for (size_t row = 0; row < size_t(spec.rows); row++)
         row_of[stored.extents[0]->ids[row]] = row;
 
+    const double allowance = accumulation_error(int64_t(screened.padded));
     double worst = 0;
     for (size_t hit = 0; hit < exact.ids.size(); hit++) {
         const size_t query = hit / size_t(spec.k), row = row_of.at(exact.ids[hit]);
         const float distance = exact.distances[hit];
         EXPECT(screened.bound(query, row) <= (spec.metric == GS_METRIC_L2 ? distance : -distance));
-        worst = std::max(worst, screened.relative_error(query, row) / accumulation_error(spec.dim));
+        worst = std::max(worst, screened.relative_error(query, row) / allowance);
     }
     return worst;
 }
@@ -90,7 +91,7 @@ TEST(bound_is_below_every_key) {
     spec.rows = spec.k = kStrip;
     spec.segments_per_list = 1;
     double worst = 0;
-    for (int64_t dim : {1, 3, 128, 776})
+    for (int64_t dim : {1, 3, 128, 520})
         for (int shape = 0; shape <= int(Shape::tight); shape++)
             for (gs_metric metric : {GS_METRIC_L2, GS_METRIC_IP, GS_METRIC_COSINE}) {
                 spec.dim = dim;
