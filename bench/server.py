@@ -299,7 +299,7 @@ def soak(bench: Bench) -> None:
     # Removed rows stay until compaction, so memory is a sawtooth. Compare its peaks.
     peaks = [float(part.max()) for part in np.array_split(np.array(memory), 5)]
     print(f"peak MB in each fifth {[round(peak) for peak in peaks]}, descriptors {leaked:+.0f}")
-    if max(statuses) >= 500 or leaked > 0 or peaks[-1] > 1.1 * max(peaks[:3]):
+    if max(statuses) >= 500 or leaked > 0 or peaks[-1] > 1.1 * max(peaks[:2]):
         sys.exit("the soak failed")
 
 

@@ -2,6 +2,7 @@
 #include "server/server.h"
 
 #include "base/alloc.h"
+#include "base/pool.h"
 #include "server/http/exchange.h"
 #include "server/http/listener.h"
 #include "server/http/request.h"
@@ -46,6 +47,11 @@ static void prepare_process(stop_watch *watch) {
         files.rlim_cur = files.rlim_max;
         setrlimit(RLIMIT_NOFILE, &files);
     }
+    /* Left alone, glibc spreads our many threads over eight arenas a core, and lets each keep twice
+     * the largest block ever freed. Memory then creeps up as the threads take turns to compact. */
+    mallopt(M_ARENA_MAX, gs_core_count() + 1);
+    mallopt(M_MMAP_THRESHOLD, 2 << 20);
+    mallopt(M_TRIM_THRESHOLD, 4 << 20);
     /* SQLite's memory statistics take one lock for all connections. */
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
     gs_request_charge_json();
@@ -94,7 +100,7 @@ static gs_status serve(gs_server *server, gs_listener *listener, const stop_watc
         fflush(stdout);
         for (unsigned tick = 1; !wait_for_stop(watch, 250); tick++) {
             gs_connections_cut_overdue(&server->connections, 2 * server->options.idle_seconds);
-            /* glibc keeps each thread's arena at its peak size unless it is asked not to. */
+            /* Returns the free pages in the middle of the arenas too. */
             if (tick % 40 == 0) malloc_trim(0);
         }
         MHD_quiesce_daemon(daemon);
