@@ -96,8 +96,9 @@ static gs_status start(gs_input *input, const gs_input_options *options, gs_erro
 
     status = try_settings(input, &options->settings, err);
     bool misread = status == GS_ERR_FORMAT || status == GS_ERR_INVALID || status == GS_ERR_LIMIT;
-    if (misread && input->options.fallback && try_settings(input, options->fallback, NULL) == GS_OK)
-        status = GS_OK;
+    /* A reader that has consumed the stream takes the fallback away. */
+    const gs_settings *fallback = input->options.fallback;
+    if (misread && fallback && try_settings(input, fallback, NULL) == GS_OK) status = GS_OK;
     if (status == GS_OK && !options->allow_unused)
         status = check_unused(input, &options->settings, err);
     if (status != GS_OK) return status;
