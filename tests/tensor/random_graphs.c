@@ -191,7 +191,7 @@ static term *grow_apply(forest *f, extents shape, bool is_integer, int depth) {
 static term *grow_reduction(forest *f, extents shape, bool is_integer, int depth) {
     term t = {.kind = (term_kind)random_between(REDUCE, shape.rank ? MATMUL : DOT), .shape = shape};
     const int64_t length = random_size();
-    extents left = shape, right = {0};
+    extents left = shape, right;
     left.sizes[left.rank++] = length;
     if (t.kind == MATMUL) {
         const bool has_columns = shape.rank == 2 || one_in(2);
