@@ -45,7 +45,8 @@ class Passage(NamedTuple):
 
 class Embedder:
     def __init__(self) -> None:
-        self._tokenizer: Any = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
+        tokenizers: Any = Tokenizer  # Its type hints lack most of its methods.
+        self._tokenizer = tokenizers.from_file(hf_hub_download(MODEL, "tokenizer.json"))
         self._tokenizer.enable_truncation(MAX_TOKENS)
         self._tokenizer.enable_padding()
         self._model = onnxruntime.InferenceSession(
