@@ -1,6 +1,6 @@
 """Searches a folder of text files by meaning, with the all-MiniLM-L6-v2 model.
 
-    pip install onnxruntime tokenizers huggingface_hub
+    pip install onnxruntime 'tokenizers>=1' huggingface_hub
     python examples/semantic_search.py docs "how do I split an index over machines?"
     python examples/semantic_search.py docs "what happens after a crash?" --only 'server*'
 
@@ -18,14 +18,14 @@ import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import gsearch
 import numpy as np
 import onnxruntime
 from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
-from tokenizers import Tokenizer
+from tokenizers import Padding, Tokenizer, Truncation
 
 MODEL = "Xenova/all-MiniLM-L6-v2"  # The ONNX export of sentence-transformers/all-MiniLM-L6-v2.
 DIM = 384
@@ -45,10 +45,10 @@ class Passage(NamedTuple):
 
 class Embedder:
     def __init__(self) -> None:
-        tokenizers: Any = Tokenizer  # Its type hints lack most of its methods.
-        self._tokenizer = tokenizers.from_file(hf_hub_download(MODEL, "tokenizer.json"))
-        self._tokenizer.enable_truncation(MAX_TOKENS)
-        self._tokenizer.enable_padding()
+        tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
+        tokenizer.truncation = Truncation(MAX_TOKENS)
+        tokenizer.padding = Padding()
+        self._tokenizer = tokenizer.compile()
         self._model = onnxruntime.InferenceSession(
             hf_hub_download(MODEL, "onnx/model.onnx"), providers=["CPUExecutionProvider"]
         )
