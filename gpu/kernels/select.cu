@@ -112,11 +112,15 @@ static __device__ bool is_in_doubt(const Sink &sink, int64_t query, Hit kth) {
     return last != kEmptyKey && last <= kth.key;
 }
 
+template <class Source, class Selector> constexpr int resident_blocks = Selector::kResidentBlocks;
+/* Walking a pass takes more registers than the other sources do. */
+template <> constexpr int resident_blocks<ScoreSource, WarpQueue<4>> = 2;
+
 /* Launch: a warp or a block, as Selector says, for each slice of each query. Queries vary fastest,
  *         so neighbouring teams read the same rows' terms.
  * Order:  by (key, id), so neither the launch shape nor the slicing can change the result. */
 template <class Source, class Selector>
-static __global__ void __launch_bounds__(kBlock, Selector::kResidentBlocks)
+static __global__ void __launch_bounds__(kBlock, (resident_blocks<Source, Selector>))
     select_kernel(Source source, int queries, int slices, Selection selection, Sink sink) {
     constexpr int kThreads = Selector::kThreads;
     __shared__ typename Selector::Shared shared;
