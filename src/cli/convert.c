@@ -33,7 +33,7 @@ static gs_status convert_index(gs_args *args, const gs_file_format *format, gs_e
     const gs_input_info *from = status == GS_OK ? gs_input_get_info(maker.input) : NULL;
     bool faiss = format && format->family == GS_FAMILY_FAISS;
     /* Under any other name, a FAISS index can only be meant to become ours. */
-    if (from && !format && strcmp(from->format, "faiss") != 0) {
+    if (status == GS_OK && !format && strcmp(from->format, "faiss") != 0) {
         faiss = strcmp(from->format, "index") == 0 && gs_name_has_extension(path, "index");
         if (!faiss) status = fail_unknown(path, err);
     }
