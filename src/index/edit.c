@@ -16,12 +16,17 @@ static const gs_list *old_list(const gs_edit *edit, int64_t number) {
     return number < edit->layout->list_count ? &edit->layout->lists[number] : &no_list;
 }
 
+/* For a list that has been touched. */
+static gs_list_edit *entry_for(const gs_edit *edit, int64_t number) {
+    return &edit->touched[edit->entry_of[number] - 1];
+}
+
 static gs_list_edit *touch(gs_edit *edit, int64_t number) {
     if (!edit->entry_of[number]) {
         edit->touched[edit->touched_count++] = (gs_list_edit){.number = number};
         edit->entry_of[number] = (int32_t)edit->touched_count;
     }
-    return &edit->touched[edit->entry_of[number] - 1];
+    return entry_for(edit, number);
 }
 
 static int64_t list_of(const gs_feed *feed, int64_t row) {
@@ -71,7 +76,7 @@ static bool copy_lists(gs_edit *edit) {
 static bool reserve_masks(gs_edit *edit) {
     for (int64_t i = 0; i < edit->request.removed_count; i++) {
         gs_place place = edit->request.removed[i];
-        gs_list *list = &touch(edit, place.list)->list;
+        gs_list *list = &entry_for(edit, place.list)->list;
         gs_segment *segment = &list->segments[place.block];
         list->blocks[place.block].removed++;
         if (!segment->skip)
@@ -88,7 +93,7 @@ static bool drop_blocks(gs_edit *edit) {
     if (!edit->retired) return false;
     for (int64_t i = 0; i < edit->request.dropped_count; i++) {
         gs_place place = edit->request.dropped[i];
-        gs_list *list = &touch(edit, place.list)->list;
+        gs_list *list = &entry_for(edit, place.list)->list;
         edit->retired[i] = list->segments[place.block];
         edit->erased += edit->retired[i].rows - list->blocks[place.block].removed;
         list->segments[place.block].extent = NULL;
@@ -176,7 +181,7 @@ static gs_status write_feed(gs_edit *edit, gs_feed *feed, int64_t *done, gs_erro
     for (int64_t at = 0; status == GS_OK && at < feed->count; at += most) {
         int64_t step = gs_min(most, feed->count - at);
         for (int64_t i = 0; i < step; i++)
-            slots[i] = next_slot(touch(edit, list_of(feed, at + i)));
+            slots[i] = next_slot(entry_for(edit, list_of(feed, at + i)));
         gs_view rows;
         status = gs_feed_read(feed, at, step, &rows, err);
         if (status == GS_OK)
@@ -246,7 +251,7 @@ bool gs_edit_apply(gs_edit *edit, gs_id_map *map) {
 
     for (int64_t i = 0; i < edit->request.removed_count; i++) {
         gs_place place = edit->request.removed[i];
-        uint64_t *skip = (uint64_t *)touch(edit, place.list)->list.segments[place.block].skip;
+        uint64_t *skip = (uint64_t *)entry_for(edit, place.list)->list.segments[place.block].skip;
         skip[place.row / 64] |= UINT64_C(1) << place.row % 64;
     }
     if (edit->wider) widen(layout, edit->wider);

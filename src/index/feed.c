@@ -37,7 +37,6 @@ void gs_feed_release(gs_feed *feed) {
     if (feed->buffer_context)
         feed->buffer_context->backend->release(feed->buffer_context, feed->buffer.data);
     feed->buffer_context = NULL;
-    feed->buffer.shape[0] = 0;
 }
 
 static bool is_read_in_place(const gs_feed *feed) {
@@ -68,7 +67,7 @@ static gs_status call_on(const gs_feed *feed, gs_device device, gs_call *call, g
 
 /* Rows that are on the feed's device stay there. All others pass through the host. */
 static gs_status reserve(gs_feed *feed, int64_t rows, gs_error *err) {
-    if (feed->buffer.shape[0] >= rows) return GS_OK;
+    if (feed->buffer_context && feed->buffer.shape[0] >= rows) return GS_OK;
     gs_feed_release(feed);
     gs_call call;
     void *memory;
