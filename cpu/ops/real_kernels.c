@@ -22,8 +22,9 @@ typedef GS_REAL(int32_t, int64_t) lane_bits;
 
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")
-/* The output is either apart from an input or the same as it, so no step depends on another. */
-#ifdef __clang__
+/* The output is either apart from an input or the same as it, so no step depends on another.
+ * Under the sanitizers GCC warns that it ignores the hint. */
+#if defined(__clang__) || defined(__SANITIZE_ADDRESS__)
 #define INDEPENDENT
 #else
 #define INDEPENDENT _Pragma("GCC ivdep")
