@@ -161,7 +161,7 @@ gs_status gs_layout_build(const gs_index *index, gs_feed *feeds, int feed_count,
         status = gs_layout_create(context, codec, centroids, &layout, err);
     else
         gs_centroids_free(context, centroids);
-    if (layout)
+    if (status == GS_OK)
         layout->host_codec = spare;
     else if (spare)
         gs_cpu_backend.codec_free(NULL, spare);

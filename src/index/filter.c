@@ -54,7 +54,7 @@ static gs_status mark_by_lookup(const builder *b, const gs_id_set *set, gs_error
         if (i + PREFETCH_AHEAD < set->count) gs_id_map_prefetch(map, set->ids[i + PREFETCH_AHEAD]);
         mark_id(b, map, set->ids[i]);
     }
-    for (int64_t byte = 0; byte < set->bytes; byte++)
+    for (int64_t byte = 0; set->bits && byte < set->bytes; byte++)
         for (unsigned bits = set->bits[byte]; bits; bits &= bits - 1)
             mark_id(b, map, byte * 8 + __builtin_ctz(bits));
     return GS_OK;
