@@ -22,9 +22,8 @@ typedef GS_REAL(int32_t, int64_t) lane_bits;
 
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")
-/* The output is either apart from an input or the same as it, so no step depends on another.
- * Under the sanitizers GCC warns that it ignores the hint. */
-#if defined(__clang__) || defined(__SANITIZE_ADDRESS__)
+/* The output is either apart from an input or the same as it, so no step depends on another. */
+#ifdef __clang__
 #define INDEPENDENT
 #else
 #define INDEPENDENT _Pragma("GCC ivdep")
@@ -156,8 +155,9 @@ INLINE vec exchange(vec value, int distance) {
 
 INLINE real fold_halves(gs_reduction reduction, vec partials[VECTORS]) {
     UNROLL for (int level = 1; level < 5; level++) {
-        UNROLL for (int v = 0; v < VECTORS >> level; v++) {
-            partials[v] = combine(reduction, partials[v], partials[v + (VECTORS >> level)]);
+        const int half = VECTORS >> level;
+        UNROLL for (int v = 0; v < half; v++) {
+            partials[v] = combine(reduction, partials[v], partials[v + half]);
         }
     }
     vec last = partials[0];
