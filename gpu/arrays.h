@@ -46,7 +46,10 @@ template <class T> class HostArray {
         return std::exchange(items_, nullptr);
     }
 
-    T &operator[](int64_t i) const { return items_[i]; }
+    T &operator[](int64_t i) const {
+        assert(items_);
+        return items_[i];
+    }
     T *begin() const { return items_; }
     T *end() const { return items_ + size_; }
     int64_t size() const { return size_; }

@@ -21,6 +21,7 @@ struct Nvrtc {
         return address;
     }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is the name of a member. */
 #define GS_FIND(name)                                                                              \
     std::add_pointer_t<decltype(nvrtc##name)> name =                                               \
         reinterpret_cast<decltype(&nvrtc##name)>(find("nvrtc" #name))
@@ -37,6 +38,7 @@ struct Nvrtc {
     GS_FIND(GetPTXSize);
     GS_FIND(GetPTX);
 #undef GS_FIND
+    /* NOLINTEND(bugprone-macro-parentheses) */
 };
 
 /* The newest architecture that NVRTC knows and the card can run, or 0. */

@@ -59,7 +59,8 @@ static __global__ void inspect_kernel(Format format, FloatRows rows, unsigned lo
     const float limit = gs_storage_limit(format.storage);
     for (int64_t row = first_item<kWarp>(); row < rows.count(); row += item_stride<kWarp>()) {
         auto report = [&](int column) {
-            atomicMin(fault, static_cast<unsigned long long>(row * (format.dim + 1) + column));
+            const int64_t place = row * (format.dim + 1) + column;
+            atomicMin(fault, static_cast<unsigned long long>(place));
         };
         bool sound = true;
         for (int quad = lane_index(); sound && 4 * quad < format.dim; quad += kWarp) {
