@@ -15,6 +15,9 @@ def is_clean(source: str, database: str) -> bool:
     command = ["clang-tidy", "--quiet", "-p", database, source]
     # The commands are GCC's, and Clang does not know all of its warnings.
     command += ["--extra-arg=-Wno-unknown-warning-option", "--extra-arg=-Wno-error"]
+    # The analyser's default of 225,000 states a function would take most of CI's time.
+    for word in ("-Xclang", "-analyzer-config", "-Xclang", "max-nodes=10000"):
+        command.append(f"--extra-arg={word}")
     run = subprocess.run(command, capture_output=True, text=True, check=False)
     if run.returncode != 0:
         print(run.stdout or run.stderr, flush=True)

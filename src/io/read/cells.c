@@ -192,11 +192,14 @@ static bool is_garbled(gs_span cell) {
 /* Text that a tab or a semicolon joins to a number was split at the wrong delimiter. */
 static bool hides_number(gs_span cell) {
     size_t first = 0, last = cell.length;
-    while (first < cell.length && cell.data[first] != '\t' && cell.data[first] != ';') first++;
-    while (last > first && cell.data[last - 1] != '\t' && cell.data[last - 1] != ';') last--;
+    while (first < cell.length && cell.data[first] != '\t' && cell.data[first] != ';')
+        first++;
+    while (last > first && cell.data[last - 1] != '\t' && cell.data[last - 1] != ';')
+        last--;
     float value;
-    return first < cell.length && (gs_number_parse_float((gs_span){cell.data, first}, '.', &value) ||
-        gs_number_parse_float((gs_span){cell.data + last, cell.length - last}, '.', &value));
+    return first < cell.length &&
+           (gs_number_parse_float((gs_span){cell.data, first}, '.', &value) ||
+            gs_number_parse_float((gs_span){cell.data + last, cell.length - last}, '.', &value));
 }
 
 gs_cell_kind gs_cell_classify(gs_span cell) {

@@ -224,7 +224,8 @@ static int64_t pass_text(const gs_table *table, sample all, char given, const re
         if (names && !(*header && (*header)->names_id)) *header = r;
         /* A word and a number, right above rows of a word and more numbers, is a short row. */
         bool like_next = r->numbers && first + 1 < all.count && r[1].line == r->line + 1 &&
-                         has_width(table, r + 1) && r[1].filled >= table->width && r[1].numbers && r[1].texts == r->texts && !r[1].names_id;
+                         has_width(table, r + 1) && r[1].filled >= table->width && r[1].numbers &&
+                         r[1].texts == r->texts && !r[1].names_id;
         bool may_be_title = (!*header || is_all_text(r)) && !like_next;
         if (!names && !(may_be_title && is_title(table, r))) break;
     }
