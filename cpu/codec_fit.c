@@ -1,10 +1,10 @@
 /* Fitting a codec: tries each sketch width on a sample, and keeps the one that should search
  * fastest. A narrow sketch is quick to screen but lets more rows through. */
+#include "backend/centre.h"
 #include "base/alloc.h"
 #include "base/error.h"
 #include "base/float_mode.h"
 #include "cpu/axes.h"
-#include "cpu/centre.h"
 #include "cpu/encode.h"
 
 /* Below these a projection cannot repay its fitting. */
@@ -52,6 +52,20 @@ typedef struct choice {
     double cost, survivors;
 } choice;
 
+static gs_status find_centre(const gs_codec_plan *plan, gs_cpu_codec *codec, gs_error *err) {
+    double *work = gs_alloc(gs_centre_work_size(plan), sizeof *work);
+    if (!work) return gs_fail_nomem(err, "a codec's centre");
+    gs_centre_find(plan, work, codec->centre);
+    gs_cpu_codec_set_centre(codec, codec->centre);
+    gs_release(work);
+    return GS_OK;
+}
+
+static float unit_factor(gs_row_format format, const float *row) {
+    if (format.metric != GS_METRIC_COSINE) return 1;
+    return 1 / sqrtf(gs_tier_get()->distance->dot(row, row, format.dim));
+}
+
 /* Centres the sample, takes the queries evenly from it, and finds the error of plain codes. */
 static void load_sample(trial *t, const gs_cpu_codec *plain) {
     const gs_tier *tier = gs_tier_get();
@@ -60,7 +74,7 @@ static void load_sample(trial *t, const gs_cpu_codec *plain) {
     for (int64_t r = 0, rows = 0, queries = 0; r < n; r++) {
         const float *row = (const float *)t->plan->sample.data + r * dim;
         int64_t to = r % gap == 0 && queries < QUERIES ? t->rows + queries++ : rows++;
-        total += tier->rows->centre(row, gs_unit_factor(t->plan->format, row), plain->centre, dim,
+        total += tier->rows->centre(row, unit_factor(t->plan->format, row), plain->centre, dim,
                                     t->centred + to * dim);
     }
     float factor = total > 1e-50 ? (float)sqrt((double)n / total) : 1;
@@ -233,7 +247,7 @@ gs_status gs_cpu_codec_fit(const gs_call *call, const gs_codec_plan *plan, gs_co
     if (status != GS_OK) return status;
     int64_t n = plan->format.storage == GS_I8 ? 0 : plan->sample.shape[0], dim = plan->format.dim;
     gs_float_mode mode = gs_float_mode_enter();
-    if (n > 0) status = gs_centre_fit(plan->sample, codec, err);
+    if (n > 0) status = find_centre(plan, codec, err);
     if (status == GS_OK && n >= FEWEST_SAMPLE_ROWS &&
         plan->rows >= 8 * (int64_t)FEWEST_SAMPLE_ROWS && plan->scanned >= FEWEST_SCANNED &&
         dim >= SMALLEST_DIM && dim <= GS_MAX_PROJECTED_DIM)

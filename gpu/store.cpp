@@ -1,5 +1,6 @@
 /* Codecs and extents on a card. */
 #include "gpu/store.h"
+#include "backend/centre.h"
 #include "gpu/arrays.h"
 #include "gpu/ops.h"
 #include <algorithm>
@@ -19,24 +20,11 @@ static double product_error(int64_t length) {
     return growth * growth * (1 + accumulation_error(length)) - 1 + 0x1p-19;
 }
 
-/* The mean of the sample, of its unit vectors under cosine. The error of a code grows with its
- * row's distance from here. */
 static void find_centre(Session &session, const gs_codec_plan &plan, HostArray<float> &centre) {
-    const int64_t dim = plan.format.dim, count = plan.sample.shape[0];
-    HostArray<double> sums(session, centre.size());
+    HostArray<double> work(session, gs_centre_work_size(&plan));
     if (!session.ok()) return;
-    std::fill(sums.begin(), sums.end(), 0.0);
-    for (int64_t r = 0; r < count; r++) {
-        const float *row = static_cast<const float *>(plan.sample.data) + r * dim;
-        double squares = 0;
-        for (int64_t i = 0; plan.format.metric == GS_METRIC_COSINE && i < dim; i++)
-            squares += double(row[i]) * row[i];
-        const double weight = (squares > 0 ? 1 / std::sqrt(squares) : 1) / double(count);
-        for (int64_t i = 0; i < dim; i++)
-            sums[i] += weight * row[i];
-    }
-    for (int64_t i = 0; i < centre.size(); i++)
-        centre[i] = float(sums[i]);
+    std::fill(centre.begin(), centre.end(), 0.0f);
+    gs_centre_find(&plan, work.begin(), centre.begin());
 }
 
 gs_status op::codec_fit(const gs_call *call, const gs_codec_plan *plan, gs_codec **out,

@@ -45,6 +45,8 @@ static gs_status try_delimiter(gs_table *table, trial *t, gs_error *err) {
         /* That may be this delimiter's fault. If not, the error comes again. */
         if (status == GS_ERR_FORMAT || status == GS_ERR_LIMIT) {
             t->bad += TRIED_LINES;
+            /* Where no reading is good, a row of too many cells is the error to show. */
+            if (s->count == GS_MAX_CELLS) t->numbers += s->count;
             break;
         }
         if (status != GS_OK) return status;
