@@ -195,7 +195,7 @@ static gs_status write_feed(gs_edit *edit, gs_feed *feed, int64_t *done, gs_erro
 
 gs_status gs_edit_prepare(gs_edit *edit, const gs_work *work, gs_layout *layout,
                           const gs_edit_request *request, gs_error *err) {
-    *edit = (gs_edit){.layout = layout, .request = *request};
+    *edit = (gs_edit){.layout = layout, .context = layout->context, .request = *request};
     if (!find_touched(edit) || !copy_lists(edit) || !reserve_masks(edit) || !drop_blocks(edit))
         return gs_fail_nomem(err, "lists");
     if (edit->appended == 0) return GS_OK;
@@ -279,7 +279,7 @@ static void release_unapplied(gs_edit *edit, gs_list_edit *entry) {
     for (int64_t b = 0; edit->request.removed_count > 0 && b < entry->old_blocks; b++)
         if (!old->segments[b].skip) gs_release((void *)entry->list.segments[b].skip);
     for (int64_t b = entry->old_blocks; b < entry->list.count; b++)
-        gs_segment_release(edit->layout->context, &entry->list.segments[b]);
+        gs_segment_release(edit->context, &entry->list.segments[b]);
 }
 
 void gs_edit_release(gs_edit *edit) {
@@ -289,8 +289,8 @@ void gs_edit_release(gs_edit *edit) {
         gs_release(edit->touched[t].list.segments);
     }
     for (int64_t i = 0; edit->applied && i < edit->request.dropped_count; i++)
-        gs_segment_release(edit->layout->context, &edit->retired[i]);
-    gs_centroids_free(edit->layout->context, edit->request.centroids);
+        gs_segment_release(edit->context, &edit->retired[i]);
+    gs_centroids_free(edit->context, edit->request.centroids);
     if (edit->wider) gs_release(edit->wider->lists);
     gs_release(edit->wider);
     gs_release(edit->retired);

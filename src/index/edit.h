@@ -30,6 +30,7 @@ typedef struct gs_list_edit {
 /* Until it is applied an edit owns what is new. Afterwards it owns what was replaced. */
 typedef struct gs_edit {
     gs_layout *layout;
+    gs_context *context; /* the layout's, since upkeep may free that before the edit is released */
     gs_edit_request request;
     int32_t *entry_of; /* for each list, 1 + its place in touched, or 0 */
     gs_list_edit *touched;

@@ -23,7 +23,8 @@ bool gs_printer_reserve(gs_printer *text, size_t bytes);
 
 static inline void gs_printer_add(gs_printer *text, const void *data, size_t bytes) {
     if (bytes == 0) return;
-    if (bytes > text->capacity - text->length && !gs_printer_reserve(text, bytes)) return;
+    bool fits = text->data && bytes <= text->capacity - text->length;
+    if (!fits && !gs_printer_reserve(text, bytes)) return;
     memcpy(text->data + text->length, data, bytes);
     text->length += bytes;
 }

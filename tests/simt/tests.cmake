@@ -15,7 +15,7 @@ foreach(direction up down)
 endforeach()
 
 gs_add_command_test(simt_tensors COMMAND tensor_checks --device cuda --scale 0.005
-                    ENVIRONMENT ${module} LABELS slow)
+                    ENVIRONMENT ${module} LABELS slow no_sanitizer)
 if(TARGET conformance)
   # In parts, so that they share the cores. The last takes whatever the others do not name.
   set(run conformance --device cuda --scale 0.02)

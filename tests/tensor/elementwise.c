@@ -13,7 +13,7 @@ typedef struct operation {
 /* The element of a that a point of the whole shape uses. */
 static int64_t element_at(array a, extents shape, int64_t point) {
     int64_t flat = 0, scale = 1;
-    for (int dim = shape.rank - 1, own = a.host.rank - 1; own >= 0; dim--, own--) {
+    for (int dim = shape.rank - 1, own = a.host.rank - 1; own >= 0 && dim >= 0; dim--, own--) {
         if (a.host.shape[own] > 1) flat += point % shape.sizes[dim] * scale;
         point /= shape.sizes[dim];
         scale *= a.host.shape[own];

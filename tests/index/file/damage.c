@@ -18,8 +18,9 @@ static void use(gs_index *index) {
     float query[DIM] = {1, 2, 3}, distances[ROWS], row[DIM];
     int64_t ids[ROWS];
     gs_search_options options = GS_SEARCH_OPTIONS_INIT;
+    const gs_view denied = ids_view(IDS(3, 6));
     for (int filtered = 0; filtered < 2; filtered++) {
-        if (filtered) options.deny = ids_view(IDS(3, 6));
+        if (filtered) options.deny = denied;
         REQUIRE_OK(gs_index_search(index, gs_view_matrix(query, GS_F32, 1, DIM), &options,
                                    gs_view_matrix(distances, GS_F32, 1, filtered ? ROWS : 2),
                                    gs_view_matrix(ids, GS_I64, 1, filtered ? ROWS : 2),
