@@ -17,7 +17,8 @@ if(GS_LOCALEDEF AND NOT EXISTS ${locales}/comma/LC_NUMERIC)
                   OUTPUT_QUIET ERROR_QUIET)
 endif()
 gs_add_test(io_formats SOURCES number_test.c input_test.c LIBRARIES gs_formats
-            ENVIRONMENT LOCPATH=${locales})
+            ENVIRONMENT LOCPATH=${locales}
+                        LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.supp)
 
 gs_add_fuzzer(fuzz_number SOURCES fuzz/number.c LIBRARIES gs_formats
               ARGS -max_total_time=3 -max_len=64)
