@@ -33,6 +33,11 @@ def test_the_document_names_the_fields_that_each_route_takes(client):
             assert set(taken.split(", ")) == (names or {"none"}), (method, path)
 
 
+def test_a_long_path_is_not_cut_into_another_route(client):
+    reply = client.request("POST", f"/v1/indexes/{'a' * 600}/remove", {"ids": []})
+    assert "longer than 510" in reply.ok(400)["error"]["message"]
+
+
 @pytest.mark.skipif(not find_spec("schemathesis"), reason="schemathesis is not installed")
 @pytest.mark.parametrize("fixed", [True, False], ids=["one index with rows", "any name"])
 def test_schemathesis_finds_nothing(serve, tmp_path, fixed):
@@ -52,12 +57,20 @@ def test_schemathesis_finds_nothing(serve, tmp_path, fixed):
         (tmp_path / "narrowed.json").write_text(json.dumps(narrowed))
         document = "narrowed.json"
         scope = ["--include-path-regex", "name./", "--phases", "coverage,fuzzing"]
+    # Its own list of refusals lacks 414, which a query string past the limit gets.
+    (tmp_path / "schemathesis.toml").write_text(
+        '[checks.negative_data_rejection]\nexpected-statuses = ["4xx"]\n'
+    )
     command = [sys.executable, "-m", "schemathesis.cli", "run", document, "--url", server.url]
     command += [*CHECKS, *scope, "--header", "Authorization: Bearer key", "--seed", "1"]
     command += ["--max-examples", "5" if SANITIZED else "15", "--generation-database", "none"]
     command += ["--suppress-health-check", "all", "--no-color"]
     result = subprocess.run(
-        command, cwd=tmp_path, env=environment(NO_PROXY="*"), capture_output=True, text=True
+        command,
+        cwd=tmp_path,
+        env=environment(NO_PROXY="*", PYTHONHASHSEED="0"),
+        capture_output=True,
+        text=True,
     )
     assert result.returncode == 0, result.stdout[-8000:] + result.stderr
     assert "/v1/indexes/docs/search 200" in server.log

@@ -22,7 +22,8 @@ Test(element, indices_and_flat_numbers_follow_the_strides) {
 
 Test(element, offsets_pass_32_bits) {
     gs_view view = gs_view_matrix(data, GS_F32, 5000000, 1000);
-    cr_expect_eq(gs_view_offset(&view, SIZES(4999999, 999)), INT64_C(4999999999));
+    const int64_t last[GS_MAX_RANK] = {4999999, 999};
+    cr_expect_eq(gs_view_offset(&view, last), INT64_C(4999999999));
 }
 
 static gs_view matrix;

@@ -62,6 +62,10 @@ static bool path_matches(const char *pattern, gs_request *request) {
 }
 
 gs_status gs_route_find(gs_request *request) {
+    /* A path that fills the buffer was cut short, and what is left may spell another route. */
+    if (strlen(request->path) == sizeof request->path - 1)
+        return gs_fail(&request->error, GS_ERR_INVALID, "the path is longer than %zu bytes",
+                       sizeof request->path - 2);
     const char *method = strcmp(request->method, "HEAD") == 0 ? "GET" : request->method;
     char *allow = request->allow;
     for (const gs_route *route = gs_routes; route < gs_routes + GS_ROUTE_COUNT; route++) {
