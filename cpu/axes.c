@@ -13,6 +13,7 @@
 
 typedef struct product {
     gs_view a, b, c;
+    bool upper; /* only the upper triangle of c is wanted */
 } product;
 
 static gs_view some_rows(gs_view matrix, int64_t first) {
@@ -25,12 +26,28 @@ static void multiply_rows(void *user, int64_t task, int worker) {
     (void)worker;
     const product *job = user;
     gs_view a = some_rows(job->a, task * TASK_ROWS), c = some_rows(job->c, task * TASK_ROWS);
-    gs_tier_get()->product->multiply(&a, &job->b, &c);
+    gs_view b = job->b;
+    int64_t skipped = job->upper ? task * TASK_ROWS : 0;
+    b.data = (float *)b.data + skipped;
+    c.data = (float *)c.data + skipped;
+    b.shape[1] = c.shape[1] -= skipped;
+    gs_tier_get()->product->multiply(&a, &b, &c);
 }
 
 void gs_multiply(int threads, gs_view a, gs_view b, gs_view c) {
-    product job = {a, b, c};
+    product job = {a, b, c, false};
     gs_pool_run(threads, gs_ceil_div(a.shape[0], TASK_ROWS), multiply_rows, &job);
+}
+
+/* For a product that is known to be symmetric, at half the cost. */
+static void multiply_symmetric(int threads, gs_view a, gs_view b, gs_view c) {
+    product job = {a, b, c, true};
+    int64_t size = c.shape[0];
+    gs_pool_run(threads, gs_ceil_div(size, TASK_ROWS), multiply_rows, &job);
+    float *values = c.data;
+    for (int64_t i = 0; i < size; i++)
+        for (int64_t j = 0; j < i; j++)
+            values[i * size + j] = values[j * size + i];
 }
 
 static double dot(const double *a, const double *b, int64_t dim) {
@@ -88,7 +105,7 @@ gs_status gs_axes_find(int threads, gs_view sample, int64_t count, double *axes,
     gs_view turned = gs_view_matrix(sample.data, GS_F32, dim, n);
     turned.strides[0] = 1;
     turned.strides[1] = dim;
-    if (has_covariance) gs_multiply(threads, turned, sample, middle);
+    if (has_covariance) multiply_symmetric(threads, turned, sample, middle);
 
     /* Rows of the sample already lean towards the leading axes. */
     for (int64_t i = 0; i < count * dim; i++)
