@@ -61,11 +61,6 @@ static gs_status find_centre(const gs_codec_plan *plan, gs_cpu_codec *codec, gs_
     return GS_OK;
 }
 
-static float unit_factor(gs_row_format format, const float *row) {
-    if (format.metric != GS_METRIC_COSINE) return 1;
-    return 1 / sqrtf(gs_tier_get()->distance->dot(row, row, format.dim));
-}
-
 /* Centres the sample, takes the queries evenly from it, and finds the error of plain codes. */
 static void load_sample(trial *t, const gs_cpu_codec *plain) {
     const gs_tier *tier = gs_tier_get();
@@ -74,8 +69,8 @@ static void load_sample(trial *t, const gs_cpu_codec *plain) {
     for (int64_t r = 0, rows = 0, queries = 0; r < n; r++) {
         const float *row = (const float *)t->plan->sample.data + r * dim;
         int64_t to = r % gap == 0 && queries < QUERIES ? t->rows + queries++ : rows++;
-        total += tier->rows->centre(row, unit_factor(t->plan->format, row), plain->centre, dim,
-                                    t->centred + to * dim);
+        total += tier->rows->centre(row, gs_unit_factor(tier, t->plan->format, row), plain->centre,
+                                    dim, t->centred + to * dim);
     }
     float factor = total > 1e-50 ? (float)sqrt((double)n / total) : 1;
     memset(t->turned, 0, (size_t)plain->width * sizeof(float));

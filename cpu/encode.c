@@ -43,11 +43,8 @@ static gs_point centre(const gs_encoder *encoder, const float *vector, bool is_q
     const float *origin =
         is_query && format.metric == GS_METRIC_IP ? encoder->zeros : encoder->codec->centre;
     gs_point point = {.scale = 1, .error = GS_ERROR_FLOOR};
-    float factor = 1;
-    if (format.metric == GS_METRIC_COSINE) {
-        factor = 1 / sqrtf(encoder->tier->distance->dot(vector, vector, format.dim));
-        point.error += gs_sum_rounding(format.dim);
-    }
+    float factor = gs_unit_factor(encoder->tier, format, vector);
+    if (format.metric == GS_METRIC_COSINE) point.error += gs_sum_rounding(format.dim);
     point.norm2 = encoder->tier->rows->centre(vector, factor, origin, format.dim, out);
     point.error += 2 * UNIT * sqrt(point.norm2);
     return point;

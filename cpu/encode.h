@@ -14,6 +14,12 @@ static inline bool gs_starts_on_int8(const gs_tier *tier, const gs_cpu_codec *co
     return tier->screen && !codec->head->inseparable && codec->width <= GS_MAX_SCREEN_WIDTH;
 }
 
+/* What a vector is multiplied by before it is centred: 1 unless the metric is cosine. */
+static inline float gs_unit_factor(const gs_tier *tier, gs_row_format format, const float *vector) {
+    if (format.metric != GS_METRIC_COSINE) return 1;
+    return 1 / sqrtf(tier->distance->dot(vector, vector, format.dim));
+}
+
 /* Sketches a few vectors at a time, in memory that the caller provides. */
 typedef struct gs_encoder {
     const gs_tier *tier;

@@ -1,7 +1,7 @@
 /* Eight floats, in the widest registers that the including file is compiled for.
  *
  * Every operation rounds each lane as IEEE 754 does, so code written on these gives the same bits
- * on every tier. gs_vec_min and gs_vec_max are not for NaN. */
+ * on every tier. gs_vec_max is not for NaN. */
 #ifndef GS_CPU_KERNELS_VEC_H
 #define GS_CPU_KERNELS_VEC_H
 

@@ -15,7 +15,6 @@ GS_INLINE gs_vec gs_vec_sub(gs_vec a, gs_vec b) { return _mm256_sub_ps(a, b); }
 GS_INLINE gs_vec gs_vec_mul(gs_vec a, gs_vec b) { return _mm256_mul_ps(a, b); }
 GS_INLINE gs_vec gs_vec_fma(gs_vec a, gs_vec b, gs_vec c) { return _mm256_fmadd_ps(a, b, c); }
 GS_INLINE gs_vec gs_vec_max(gs_vec a, gs_vec b) { return _mm256_max_ps(a, b); }
-GS_INLINE gs_vec gs_vec_min(gs_vec a, gs_vec b) { return _mm256_min_ps(a, b); }
 GS_INLINE gs_vec gs_vec_abs(gs_vec a) { return _mm256_andnot_ps(_mm256_set1_ps(-0.0f), a); }
 GS_INLINE gs_vec gs_vec_rint(gs_vec a) { return _mm256_round_ps(a, _MM_FROUND_NO_EXC); }
 GS_INLINE gs_vec gs_vec_swap_pairs(gs_vec a) { return _mm256_permute_ps(a, 0xb1); }

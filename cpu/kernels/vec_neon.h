@@ -29,10 +29,6 @@ GS_INLINE gs_vec gs_vec_max(gs_vec a, gs_vec b) {
     return (gs_vec){vmaxq_f32(a.low, b.low), vmaxq_f32(a.high, b.high)};
 }
 
-GS_INLINE gs_vec gs_vec_min(gs_vec a, gs_vec b) {
-    return (gs_vec){vminq_f32(a.low, b.low), vminq_f32(a.high, b.high)};
-}
-
 GS_INLINE gs_vec gs_vec_swap_pairs(gs_vec a) {
     return (gs_vec){vrev64q_f32(a.low), vrev64q_f32(a.high)};
 }

@@ -25,7 +25,6 @@ static inline gs_vec gs_vec_sub(gs_vec a, gs_vec b) { GS_LANES(a.lane[i] - b.lan
 static inline gs_vec gs_vec_mul(gs_vec a, gs_vec b) { GS_LANES(a.lane[i] * b.lane[i]); }
 static inline gs_vec gs_vec_fma(gs_vec a, gs_vec b, gs_vec c) { GS_LANES(fmaf(a.lane[i], b.lane[i], c.lane[i])); }
 static inline gs_vec gs_vec_max(gs_vec a, gs_vec b) { GS_LANES(a.lane[i] > b.lane[i] ? a.lane[i] : b.lane[i]); }
-static inline gs_vec gs_vec_min(gs_vec a, gs_vec b) { GS_LANES(a.lane[i] < b.lane[i] ? a.lane[i] : b.lane[i]); }
 static inline gs_vec gs_vec_abs(gs_vec a) { GS_LANES(fabsf(a.lane[i])); }
 static inline gs_vec gs_vec_rint(gs_vec a) { GS_LANES(rintf(a.lane[i])); }
 static inline gs_vec gs_vec_swap_pairs(gs_vec a) { GS_LANES(a.lane[i ^ 1]); }
