@@ -38,6 +38,12 @@ gs_status gs_fail_errno(gs_error *err, int code, const char *format, ...) {
     return status;
 }
 
+gs_status gs_error_blame(gs_status status, const char *name, gs_error *err) {
+    if (status == GS_OK || !err) return status;
+    gs_error plain = *err;
+    return gs_fail(err, status, "%s: %s", name, plain.message);
+}
+
 const char *gs_status_name(gs_status status) {
     static const char *const names[] = {
         [GS_OK] = "ok",

@@ -18,5 +18,8 @@ void gs_error_set(gs_error *err, gs_status status, const char *format, ...)
 gs_status gs_fail_errno(gs_error *err, int code, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+/* Puts "name: " before the message of a failure, and returns the status. */
+gs_status gs_error_blame(gs_status status, const char *name, gs_error *err);
+
 GS_END_DECLS
 #endif

@@ -151,6 +151,6 @@ gs_status gs_recipe_from_bytes(const void *data, size_t bytes, gs_recipe **recip
     gs_transform_free(*transform);
     *recipe = NULL;
     *transform = NULL;
-    return gs_formula_blame(status == GS_ERR_NOMEM ? status : GS_ERR_FORMAT,
-                            "the saved metric and transform", err);
+    return gs_error_blame(status == GS_ERR_NOMEM ? status : GS_ERR_FORMAT,
+                          "the saved metric and transform", err);
 }

@@ -133,9 +133,3 @@ void gs_formula_keep_on_host(gs_buffer *buffer, gs_view view) {
     buffer->rows = 1;
     buffer->row_elements = gs_view_elements(view);
 }
-
-gs_status gs_formula_blame(gs_status status, const char *name, gs_error *err) {
-    if (status == GS_OK || !err) return status;
-    gs_error plain = *err;
-    return gs_fail(err, status, "%s: %s", name, plain.message);
-}

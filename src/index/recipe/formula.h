@@ -30,7 +30,4 @@ GS_NODISCARD gs_status gs_formula_try(gs_plan_request request, int64_t dim, int6
 /* Marks a binding's buffer as this dense host view, wherever the program runs. */
 void gs_formula_keep_on_host(gs_buffer *buffer, gs_view view);
 
-/* Puts "name: " before the message of a failure, and returns the status. */
-gs_status gs_formula_blame(gs_status status, const char *name, gs_error *err);
-
 #endif

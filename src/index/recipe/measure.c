@@ -105,7 +105,7 @@ gs_status gs_measure_create(const gs_recipe *recipe, gs_measure **out, gs_error 
         *out = measure;
     else
         gs_measure_free(measure);
-    return gs_formula_blame(status, "metric", err);
+    return gs_error_blame(status, "metric", err);
 }
 
 void gs_measure_free(gs_measure *measure) {

@@ -124,7 +124,7 @@ gs_status gs_recipe_create(const gs_index_options *options, gs_recipe **out, gs_
     recipe->dim = recipe->stored_dim = options->dim;
     gs_status status = read_metric(recipe, options, err);
     if (status == GS_OK)
-        status = gs_formula_blame(read_constants(recipe, options, err), "constants", err);
+        status = gs_error_blame(read_constants(recipe, options, err), "constants", err);
     if (status == GS_OK) status = read_transform(recipe, options->transform, err);
     if (status == GS_OK && recipe->metric == GS_METRIC_EXPRESSION)
         status = gs_measure_create(recipe, &recipe->measure, err);

@@ -106,7 +106,7 @@ static gs_status score_tile(gs_scorer *s, void *rows, const int64_t *labels, int
     values.shape[1] = s->program.extents[GS_MEASURE_ROWS] = count;
     s->program.buffers[GS_MEASURE_ROWS].data = rows;
     s->program.buffers[GS_MEASURE_VALUES].data = values.data;
-    gs_status status = gs_formula_blame(gs_call_run(call, &s->program, err), "metric", err);
+    gs_status status = gs_error_blame(gs_call_run(call, &s->program, err), "metric", err);
 
     int64_t label_stride = 0;
     if (status == GS_OK && !is_on_host(scoring)) {

@@ -178,7 +178,7 @@ gs_status gs_transform_compile(const gs_recipe *recipe, gs_transform **out, gs_e
         *out = t;
     else
         gs_transform_free(t);
-    return gs_formula_blame(status, "transform", err);
+    return gs_error_blame(status, "transform", err);
 }
 
 void gs_transform_free(gs_transform *transform) {
@@ -218,7 +218,7 @@ gs_status gs_transform_run(const gs_transform *transform, gs_expr result, const 
         if (status == GS_OK) status = gs_view_narrow_outermost(out, start, count, &to, err);
         if (status == GS_OK) status = run_block(transform, result, &own, from, to, err);
     }
-    return gs_formula_blame(status, "transform", err);
+    return gs_error_blame(status, "transform", err);
 }
 
 gs_status gs_transform_apply(const gs_transform *transform, const gs_call *call, gs_view rows,
