@@ -11,14 +11,6 @@
 #include <assert.h>
 #include <gsearch/view.h>
 
-#ifndef GS_HOST_DEVICE
-#ifdef __CUDACC__
-#define GS_HOST_DEVICE __host__ __device__
-#else
-#define GS_HOST_DEVICE
-#endif
-#endif
-
 GS_BEGIN_DECLS
 
 /* The address of one element. indices has one entry for each dimension. */

@@ -5,6 +5,15 @@
 #define GS_API __attribute__((visibility("default")))
 #define GS_NODISCARD __attribute__((warn_unused_result))
 
+/* Marks an inline function that CUDA kernels may call too. */
+#ifndef GS_HOST_DEVICE
+#ifdef __CUDACC__
+#define GS_HOST_DEVICE __host__ __device__
+#else
+#define GS_HOST_DEVICE
+#endif
+#endif
+
 #ifdef __cplusplus
 #define GS_BEGIN_DECLS extern "C" {
 #define GS_END_DECLS }

@@ -53,15 +53,4 @@ GS_HOST_DEVICE static inline float gs_i8_decode(gs_i8_form form, int8_t code) {
     return ((float)code + form.offset) * form.scale;
 }
 
-GS_HOST_DEVICE static inline gs_i8_form gs_i8_form_of_row(const float *row, int64_t dim) {
-    float lowest = row[0], highest = row[0];
-    bool whole = true;
-    for (int64_t i = 0; i < dim; i++) {
-        lowest = row[i] < lowest ? row[i] : lowest;
-        highest = row[i] > highest ? row[i] : highest;
-        whole = whole && row[i] == rintf(row[i]);
-    }
-    return gs_i8_form_of(lowest, highest, whole);
-}
-
 #endif

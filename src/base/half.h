@@ -3,16 +3,9 @@
 #ifndef GS_BASE_HALF_H
 #define GS_BASE_HALF_H
 
+#include <gsearch/status.h>
 #include <stdint.h>
 #include <string.h>
-
-#ifndef GS_HOST_DEVICE
-#ifdef __CUDACC__
-#define GS_HOST_DEVICE __host__ __device__
-#else
-#define GS_HOST_DEVICE
-#endif
-#endif
 
 GS_HOST_DEVICE static inline uint32_t gs_float_bits(float value) {
     uint32_t bits;
