@@ -15,6 +15,11 @@ GS_NODISCARD gs_status gs_call_make(gs_device device, int threads, void *stream,
 GS_NODISCARD gs_status gs_call_bring(const gs_call *call, gs_device device, gs_dtype dtype,
                                      gs_view *view, gs_tensor **holder, gs_error *err);
 
+/* Refuses a view that claims to be on the call's card, but is not that card's memory. A generated
+ * kernel that touched it would fault, and CUDA would then fail for the whole process. */
+GS_NODISCARD gs_status gs_call_check_memory(const gs_call *call, gs_view view, const char *name,
+                                            gs_error *err);
+
 /* Runs a program whose buffers are on the call's device. */
 GS_NODISCARD gs_status gs_call_run(const gs_call *call, const gs_program *program, gs_error *err);
 

@@ -9,10 +9,16 @@
 
 #define DEFAULT_MAX_COST (INT64_C(1) << 44)
 
+static gs_node_text output_name(int number) {
+    gs_node_text name;
+    snprintf(name.text, sizeof name.text, "output %d", number);
+    return name;
+}
+
 static gs_status check_outputs(const gs_view *outputs, int count, gs_error *err) {
     for (int i = 0; i < count; i++) {
-        char name[24];
-        snprintf(name, sizeof name, "output %d", i);
+        const gs_node_text label = output_name(i);
+        const char *name = label.text;
         gs_status status = gs_view_check_output(outputs[i], name, err);
         if (status != GS_OK) return status;
         if (!gs_dtype_is_scalar(outputs[i].dtype))
@@ -46,6 +52,7 @@ static gs_status bind_input(const gs_call *call, gs_plan_request *request, gs_bi
                             gs_named_view input, gs_tensor **holder, gs_error *err) {
     gs_status status = bind(request, bindings, input.name, GS_NODE_PLACEHOLDER, err);
     if (status == GS_OK) status = gs_view_check(input.view, input.name, err);
+    if (status == GS_OK) status = gs_call_check_memory(call, input.view, input.name, err);
     if (status != GS_OK) return status;
     for (int i = 0; i < request->result_count; i++)
         if (gs_view_overlaps(input.view, request->outputs[i]))
@@ -103,6 +110,8 @@ gs_status gs_graph_run(const gs_graph *graph, const gs_named_view *inputs, int i
 
     gs_call call;
     status = gs_call_make(outputs[0].device, o.threads, o.stream, &call, err);
+    for (int i = 0; i < count && status == GS_OK; i++)
+        status = gs_call_check_memory(&call, outputs[i], output_name(i).text, err);
     gs_plan_request request = {.graph = graph,
                                .results = results,
                                .outputs = outputs,

@@ -34,6 +34,14 @@ static gs_status check_operand(gs_op op, gs_view view, char letter, gs_error *er
                    gs_dtype_name(view.dtype));
 }
 
+static gs_status check_memory(const gs_call *call, const gs_op_request *request, gs_error *err) {
+    static const char *const names[] = {"a", "b", "d"};
+    gs_status status = gs_call_check_memory(call, request->c, "c", err);
+    for (int i = 0; i < gs_op_input_count(request->op) && status == GS_OK; i++)
+        status = gs_call_check_memory(call, request->inputs[i], names[i], err);
+    return gs_error_blame(status, gs_op_name(request->op), err);
+}
+
 gs_status gs_op_apply(gs_op op, const gs_view *inputs, int input_count, double alpha, double beta,
                       const gs_op_options *options, gs_view c, gs_error *err) {
     const int wanted = gs_op_input_count(op);
@@ -57,6 +65,7 @@ gs_status gs_op_apply(gs_op op, const gs_view *inputs, int input_count, double a
     }
     gs_call call;
     if (status == GS_OK) status = gs_call_make(c.device, o.threads, o.stream, &call, err);
+    if (status == GS_OK) status = check_memory(&call, &request, err);
     return status != GS_OK ? status : gs_call_apply(&call, request, err);
 }
 

@@ -72,6 +72,17 @@ gs_status gs_call_bring(const gs_call *call, gs_device device, gs_dtype dtype, g
     return gs_view_broadcast(gs_tensor_view(*holder), view->rank, view->shape, view, err);
 }
 
+gs_status gs_call_check_memory(const gs_call *call, gs_view view, const char *name, gs_error *err) {
+    if (view.device.type == GS_DEVICE_CPU || !gs_device_equal(view.device, call->context->device))
+        return GS_OK;
+    /* A copy onto itself moves nothing, but the back end looks the pointer up. */
+    gs_status status = gs_call_copy(call, view, view, err);
+    if (status != GS_ERR_INVALID) return status;
+    return gs_fail(err, status,
+                   "%s: the view says that it is on cuda:%d, but %p is not that card's memory",
+                   name, view.device.ordinal, view.data);
+}
+
 gs_status gs_view_copy(gs_view src, const gs_copy_options *options, gs_view dst, gs_error *err) {
     gs_copy_options o;
     gs_status status = gs_options_read(options, &o, sizeof o, err);

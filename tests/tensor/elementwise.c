@@ -1,6 +1,7 @@
 /* c = beta * c + alpha * op(inputs), against a reference in double. */
 #include "arrays.h"
 #include "op_reference.h"
+#include <string.h>
 
 typedef struct operation {
     gs_op op;
@@ -169,6 +170,55 @@ CHECK_FLAT(elementwise, results_too_large_for_the_cache) {
     REQUIRE(out[0] == 0 && out[count + 1] == 0, "a neighbour was written");
 }
 
+/* One call for the whole streams its result, and calls for a few rows each do not. */
+static void require_same_in_slabs(gs_op op, gs_view a, gs_view b, double alpha, gs_dtype dtype,
+                                  int64_t padding) {
+    const size_t mark = trial_mark(), size = gs_dtype_size(dtype);
+    const int64_t rows = a.shape[0], count = rows * (a.shape[1] + padding) + 2;
+    char *memory[2];
+    for (int i = 0; i < 2; i++) {
+        memory[i] = trial_alloc(count, size);
+        gs_view c = gs_view_matrix(memory[i] + size, dtype, rows, a.shape[1]);
+        c.strides[0] += padding;
+        for (int64_t at = 0, slab = i ? rows / 4 : rows; at < rows; at += slab) {
+            gs_view views[3] = {a, b, c};
+            for (int v = 0; v < 3; v++)
+                REQUIRE_OK(gs_view_narrow_outermost(views[v], at, slab, &views[v], &trial.err));
+            REQUIRE_OK(gs_op_apply(op, views, 2, alpha, 0, NULL, views[2], &trial.err));
+        }
+    }
+    REQUIRE(memcmp(memory[0], memory[1], (size_t)count * size) == 0, "%s differs", gs_op_name(op));
+    trial_release(mark);
+}
+
+static gs_view laid_out(gs_view view, int64_t offset, int64_t row_stride, int64_t column_stride) {
+    view.data = (char *)view.data + offset * (int64_t)gs_dtype_size(view.dtype);
+    view.strides[0] = row_stride;
+    view.strides[1] = column_stride;
+    return view;
+}
+
+CHECK_FLAT(elementwise, large_results_from_any_layout_and_dtype) {
+    if (!on_cpu()) SKIP("only the CPU treats them apart");
+    enum { ROWS = 4200, WIDTH = 1003, COUNT = ROWS * WIDTH };
+    float *values = trial_alloc(2 * COUNT, sizeof *values);
+    uint16_t *bits = trial_alloc(2 * COUNT, sizeof *bits);
+    for (int i = 0; i < 2 * COUNT; i++) {
+        values[i] = (float)(i % 8191);
+        bits[i] = (uint16_t)(0x3000 + i % 4093);
+    }
+    const gs_view a = gs_view_matrix(values, GS_F32, ROWS, WIDTH);
+    const gs_view halves = gs_view_matrix(bits, GS_F16, 2 * ROWS, WIDTH);
+    const gs_view thin = gs_view_matrix(values, GS_F32, COUNT / 3, 3);
+    require_same_in_slabs(GS_OP_SUM, a, laid_out(a, 7, 0, 1), 0.5, GS_F32, 5);
+    require_same_in_slabs(GS_OP_DIFFERENCE, laid_out(a, 1, 2 * WIDTH, 2),
+                          laid_out(a, COUNT, -WIDTH, -1), 1, GS_F32, 0);
+    require_same_in_slabs(GS_OP_QUOTIENT, laid_out(a, 0, 1, ROWS), laid_out(a, 1, 1, 0), 1, GS_F64,
+                          0);
+    require_same_in_slabs(GS_OP_PRODUCT, halves, laid_out(halves, 3, 0, 1), 1, GS_F16, 0);
+    require_same_in_slabs(GS_OP_MAX, thin, laid_out(thin, 4000, 0, 1), 1, GS_F32, 0);
+}
+
 CHECK_FLAT(elementwise, output_may_be_an_input_but_not_overlap_one) {
     const array a = array_dense(GS_F32, EXTENTS(2, 2));
     for (int i = 0; i < 4; i++)
@@ -195,6 +245,17 @@ CHECK_FLAT(elementwise, output_may_be_an_input_but_not_overlap_one) {
                   GS_ERR_INVALID, "reduced into");
     REQUIRE_ERROR(gs_op_assign(GS_OP_ABS, &other, 1, NULL, stretched, &trial.err), GS_ERR_INVALID,
                   "overlaps itself");
+}
+
+CHECK_FLAT(elementwise, refuses_host_memory_that_claims_to_be_on_the_card) {
+    if (on_cpu()) SKIP("it takes a card");
+    const gs_view honest = array_send(array_dense(GS_F32, EXTENTS(4)));
+    const gs_view claimed = gs_view_on(array_dense(GS_F32, EXTENTS(4)).host, honest.device);
+    REQUIRE_ERROR(
+        gs_op_assign(GS_OP_SUM, (gs_view[]){honest, claimed}, 2, NULL, honest, &trial.err),
+        GS_ERR_INVALID, "add: b: ", "not that card's memory");
+    REQUIRE_ERROR(gs_op_assign(GS_OP_ABS, &honest, 1, NULL, claimed, &trial.err), GS_ERR_INVALID,
+                  "abs: c: ", "not that card's memory");
 }
 
 CHECK_FLAT(elementwise, refuses_bad_arguments) {

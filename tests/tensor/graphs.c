@@ -53,6 +53,17 @@ CHECK_FLAT(graph, slices_symbols_and_indices) {
                    VALUES(-INFINITY, -INFINITY, -INFINITY));
 }
 
+CHECK_FLAT(graph, refuses_host_memory_that_claims_to_be_on_the_card) {
+    if (on_cpu()) SKIP("it takes a card");
+    const gs_view honest = array_send(array_dense(GS_F32, EXTENTS(4)));
+    const gs_view claimed = gs_view_on(array_dense(GS_F32, EXTENTS(4)).host, honest.device);
+    const gs_expr result = graph_parse(graph_new(), "input x: f32[n]; x + 1");
+    REQUIRE_ERROR(run_on(result, claimed, (gs_view){0}, honest), GS_ERR_INVALID,
+                  "x: ", "not that card's memory");
+    REQUIRE_ERROR(run_on(result, honest, (gs_view){0}, claimed), GS_ERR_INVALID,
+                  "output 0: ", "not that card's memory");
+}
+
 CHECK_FLAT(graph, integers_round_down_and_wrap) {
     require_values(
         "input x: i64[4]; (x - 2) / 2 * 1000 + (x - 2) % 3 * 100 + (1 << x) * 10 + (-8 >> x)"
