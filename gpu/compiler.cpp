@@ -25,6 +25,7 @@ struct Nvrtc {
 #define GS_FIND(name)                                                                              \
     std::add_pointer_t<decltype(nvrtc##name)> name =                                               \
         reinterpret_cast<decltype(&nvrtc##name)>(find("nvrtc" #name))
+    GS_FIND(Version);
     GS_FIND(GetErrorString);
     GS_FIND(GetNumSupportedArchs);
     GS_FIND(GetSupportedArchs);
@@ -39,6 +40,25 @@ struct Nvrtc {
     GS_FIND(GetPTX);
 #undef GS_FIND
     /* NOLINTEND(bugprone-macro-parentheses) */
+
+    Nvrtc() {
+        if (is_whole) load_builtins();
+    }
+
+    /* NVRTC opens a second library by name alone, so it misses the one in its own folder unless the
+     * system searches there too. One that is already loaded is found. If this fails, NVRTC still
+     * looks, and its log says what it lacks. */
+    void load_builtins() const {
+        Dl_info found;
+        int major = 0, minor = 0;
+        if (!dladdr(reinterpret_cast<void *>(Version), &found) ||
+            Version(&major, &minor) != NVRTC_SUCCESS)
+            return;
+        std::string path = found.dli_fname;
+        path.erase(path.rfind('/') + 1);
+        path += "libnvrtc-builtins.so." + std::to_string(major) + "." + std::to_string(minor);
+        dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+    }
 };
 
 /* The newest architecture that NVRTC knows and the card can run, or 0. */

@@ -20,4 +20,10 @@ gs_add_command_test(cuda_module_loads COMMAND gpu_load_module
                     ENVIRONMENT GSEARCH_CUDA_MODULE=$<TARGET_FILE:gsearch_cuda>)
 gs_add_command_test(cuda_module_is_found COMMAND gpu_load_module)
 
+if(TARGET CUDA::nvrtc)
+  gs_add_test_executable(gpu_compile_off_path SOURCES compile_off_path.cpp LIBRARIES gs_gpu)
+  set_target_properties(gpu_compile_off_path PROPERTIES BUILD_RPATH ${CUDAToolkit_LIBRARY_DIR})
+  gs_add_command_test(cuda_compiles_off_path COMMAND gpu_compile_off_path LABELS no_sanitizer)
+endif()
+
 gs_add_test_executable(gpu_ceilings SOURCES ceilings.cpp LIBRARIES gs_gpu)

@@ -19,6 +19,11 @@ static nvrtcResult give(const std::string &text, char *out) {
     return NVRTC_SUCCESS;
 }
 
+nvrtcResult nvrtcVersion(int *major, int *minor) {
+    *major = *minor = 0;
+    return NVRTC_SUCCESS;
+}
+
 const char *nvrtcGetErrorString(nvrtcResult) {
     return "NVRTC_ERROR_COMPILATION";
 }

@@ -9,6 +9,7 @@ using nvrtcProgram = struct SimtProgram *;
 
 #pragma GCC visibility push(default)
 extern "C" {
+nvrtcResult nvrtcVersion(int *major, int *minor);
 const char *nvrtcGetErrorString(nvrtcResult result);
 nvrtcResult nvrtcGetNumSupportedArchs(int *count);
 nvrtcResult nvrtcGetSupportedArchs(int *architectures);
