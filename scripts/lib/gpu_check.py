@@ -24,6 +24,7 @@ ROOT = Path(__file__).resolve().parents[2]
 # The stages share this, whatever their own limits add up to.
 TOTAL_SECONDS = 590
 SANITIZED = ["scan_every", "scan_k_at", "scan_probed", "scan_range", "rows_read", "select"]
+SANITIZED_TENSORS = ["--scale", "0.05", "elementwise/wide", "graph/slices", "graph/faults"]
 SANITIZER_REFUSED = re.compile(r"not supported|Failed to initialize|before first instrumented")
 
 
@@ -132,17 +133,19 @@ class Check:
         beside_nvcc = Path(shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc").resolve().parent
         path = f"{os.environ.get('PATH', '')}{os.pathsep}{beside_nvcc}"
         sanitizer = None if self.emulator else shutil.which("compute-sanitizer", path=path)
-        for tool in ("memcheck", "initcheck", "racecheck", "synccheck"):
+        kernels = [self.program("gpu_checks"), *SANITIZED]
+        generated = [self.program("tensor_checks"), "--device", "cuda", *SANITIZED_TENSORS]
+        tools = ("memcheck", "initcheck", "racecheck", "synccheck")
+        stages = [*((t, t, kernels) for t in tools), ("memcheck_tensors", "memcheck", generated)]
+        for name, tool, program in stages:
             if not sanitizer:
-                self.record(tool, "skipped", "it needs compute-sanitizer and a card")
+                self.record(name, "skipped", "it needs compute-sanitizer and a card")
                 continue
             command = [sanitizer, "--tool", tool, "--error-exitcode", "1"]
             if tool in ("racecheck", "synccheck"):
                 command += ["--kernel-name", "kns=2gs3gpu"]  # ours, by their mangled namespace
             # A pool would hide overruns within its blocks.
-            output = self.run(
-                tool, 60, [*command, self.program("gpu_checks"), *SANITIZED], GSEARCH_CUDA_POOL="0"
-            )
+            output = self.run(name, 60, [*command, *program], GSEARCH_CUDA_POOL="0")
             if self.stages[-1]["result"] != "passed" and SANITIZER_REFUSED.search(output):
                 self.stages[-1].update(result="skipped", note="the tool refused this device")
 

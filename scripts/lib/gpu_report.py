@@ -9,6 +9,8 @@ BASELINE = "torch fp32"
 def roofline_ms(case: Record, card: Record) -> float:
     """The least time that the card's measured speeds allow this design, without re-scoring."""
     bandwidth, rate = float(card["bytes_per_s"]), float(card["flop_per_s"])
+    if "bytes" in case:
+        return float(1000 * case["bytes"] / bandwidth)
     if case["work"] == "top_k":
         return float(1000 * 4 * case["queries"] * case["rows"] / bandwidth)
     pairs, dim = float(case["screened"]), float(case["dim"])
@@ -48,6 +50,9 @@ def judge_targets(cases: list[Record], peers: list[Record], card: Record) -> lis
     for k, goal in ((100, 0.7), (1000, 0.35)):
         shares = [roofline_ms(c, card) / c["ms"] for c in matching(work="top_k", k=k)]
         add(f"Top-k, k {k}: share of bandwidth", goal, shares)
+    for work in ("exp(x)", "sum(square(x))"):
+        shares = [roofline_ms(c, card) / c["ms"] for c in matching(work=work)]
+        add(f"{work}: share of bandwidth", 0.8, shares)
     flat = matching(work="flat", dim=128, queries=batch, k=10)
     ivf = [c for c in matching(work="ivf", queries=batch) if c["recall"] >= 0.95]
     add("IVF at recall 0.95: speed over Flat", 5, [f["ms"] / c["ms"] for f in flat for c in ivf])

@@ -38,12 +38,15 @@ class Tensor {
         return part;
     }
 
-    /* These three are for the host. */
+    /* These four are for the host. */
     template <class T> T *row(int64_t i) const {
         return static_cast<T *>(view.data) + i * view.shape[1];
     }
     size_t bytes() const {
         return size_t(view.shape[0] * view.shape[1]) * gs_dtype_size(view.dtype);
+    }
+    bool starts_with(const Tensor &start) const {
+        return std::equal(start.row<char>(0), start.row<char>(0) + start.bytes(), row<char>(0));
     }
     void save(const std::string &name) const {
         if (std::ofstream(folder + "/" + name).write(row<char>(0), std::streamsize(bytes())))
@@ -96,12 +99,13 @@ struct Results {
 
 class Index {
   public:
-    Index(gs_view rows, gs_kind kind, const char *device) {
+    Index(gs_view rows, gs_kind kind, const char *device, const char *metric = nullptr) {
         gs_index_options options = GS_INDEX_OPTIONS_INIT;
         options.dim = rows.shape[1];
         options.kind = kind;
         options.storage = rows.dtype;
         options.device = device;
+        options.metric_text = metric;
         gs_index *made;
         must(gs_index_create(&options, &made, &last_error));
         index.reset(made, gs_index_free);
@@ -193,11 +197,7 @@ class Workload {
         const Tensor sample = queries.first(std::min<int64_t>(ids.view.shape[0], 100));
         const Results expected(sample.view.shape[0], ids.view.shape[1], {});
         judge.search(sample.view, 0, expected);
-        auto starts_with = [](const Tensor &whole, const Tensor &start) {
-            return std::equal(start.row<char>(0), start.row<char>(0) + start.bytes(),
-                              whole.row<char>(0));
-        };
-        return starts_with(distances, expected.distances) && starts_with(ids, expected.ids);
+        return distances.starts_with(expected.distances) && ids.starts_with(expected.ids);
     }
 
     /* Returns the ids, on the host. */
@@ -246,6 +246,54 @@ void run_top_k(int64_t rows, int64_t columns) {
     }
 }
 
+/* Times work(input, output) on the card, and compares its bits with the CPU's. */
+template <class Work>
+void run_on_rows(const char *name, const Tensor &rows, int64_t width, const Work &work) {
+    const int64_t count = rows.view.shape[0];
+    const Tensor input = rows.on(kCard), output(GS_F32, count, width, kCard);
+    const Tensor expected(GS_F32, count, width, {});
+    work(rows.view, expected.view);
+    const double ms = median_milliseconds(5, [&] { work(input.view, output.view); });
+    printf("{\"work\": \"%s\", \"rows\": %" PRId64 ", \"dim\": %" PRId64
+           ", \"bytes\": %zu, \"ms\": %.5g, \"exact\": %s}\n",
+           name, count, rows.view.shape[1], rows.bytes() + expected.bytes(), ms,
+           output.on({}).starts_with(expected) ? "true" : "false");
+}
+
+void run_operations(const Tensor &rows) {
+    auto assign = [](gs_op op) {
+        return
+            [op](gs_view a, gs_view c) { must(gs_op_assign(op, &a, 1, nullptr, c, &last_error)); };
+    };
+    run_on_rows("exp(x)", rows, rows.view.shape[1], assign(GS_OP_EXP));
+    run_on_rows("sum(square(x))", rows, 1, assign(GS_OP_SQUARE));
+
+    gs_graph *graph;
+    gs_expr result;
+    must(gs_graph_create(&graph, &last_error));
+    must(gs_graph_parse(graph, "input x: f32[n, d]; compute(i < n: x[i] / norm(x[i]))", &result, 1,
+                        nullptr, &last_error));
+    run_on_rows("x / norm(x)", rows, rows.view.shape[1], [&](gs_view x, gs_view out) {
+        const gs_named_view input = {"x", x};
+        must(gs_graph_run(graph, &input, 1, &result, 1, nullptr, &out, &last_error));
+    });
+    gs_graph_free(graph);
+}
+
+void run_metric(const char *metric, const Tensor &rows, const Tensor &queries) {
+    const int64_t count = queries.view.shape[0];
+    const Results found(count, 10, {}), expected(count, 10, {});
+    Index(rows.view, GS_KIND_FLAT, "cpu", metric).search(queries.view, 0, expected);
+    const Index index(rows.view, GS_KIND_FLAT, "cuda", metric);
+    const double ms = median_milliseconds(5, [&] { index.search(queries.view, 0, found); });
+    const bool is_exact =
+        found.distances.starts_with(expected.distances) && found.ids.starts_with(expected.ids);
+    printf("{\"work\": \"%s\", \"rows\": %" PRId64 ", \"dim\": %" PRId64 ", \"queries\": %" PRId64
+           ", \"transfers\": true, \"bytes\": %zu, \"ms\": %.5g, \"exact\": %s}\n",
+           metric, rows.view.shape[0], rows.view.shape[1], count, rows.bytes(), ms,
+           is_exact ? "true" : "false");
+}
+
 } // namespace
 
 int main(int argc, char **argv) {
@@ -267,5 +315,8 @@ int main(int argc, char **argv) {
         if (card.memory_bytes / 32000 >= size_t(rows)) workload.run_large();
     }
     run_top_k(std::max<int64_t>(queries * 2 / 5, 1), rows * 128 / 1000);
+    const Tensor sample = make_rows(rows, 128, 1);
+    run_operations(sample);
+    run_metric("sum(abs(q - x))", sample, make_rows(std::min<int64_t>(queries, 100), 128, 2));
     return 0;
 }
