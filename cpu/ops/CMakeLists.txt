@@ -1,4 +1,5 @@
-gs_add_part(gs_cpu_ops ../copy.c block.c matmul.c run.c schedule.c select.c tiles.c)
+gs_add_part(gs_cpu_ops ../copy.c block.c kernels.c matmul.c run.c schedule.c select.c
+            tiles.c)
 target_link_libraries(gs_cpu_ops PRIVATE gs_blas)
 
 # gs_add_op_kernels(<instruction set> <compiler flag>...)
@@ -21,4 +22,5 @@ endfunction()
 gs_add_op_kernels(base)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   gs_add_op_kernels(avx2 -mavx2 -mfma -mf16c)
+  gs_add_op_kernels(avx512 -mavx512vl -mavx512dq -mavx512bw -mfma -mf16c -mprefer-vector-width=512)
 endif()

@@ -2,18 +2,6 @@
 #include "cpu/ops/block.h"
 #include "base/arith.h"
 #include "cpu/ops/kernels.h"
-#include "cpu/tier.h"
-
-const gs_op_kernels *gs_op_kernels_get(void) {
-#ifdef __x86_64__
-    static const gs_op_kernels avx2 = {&gs_f32_kernels_avx2, &gs_f64_kernels_avx2,
-                                       &gs_move_kernels_avx2};
-    if (gs_tier_get()->distance == &gs_distance_kernels_avx2) return &avx2;
-#endif
-    static const gs_op_kernels base = {&gs_f32_kernels_base, &gs_f64_kernels_base,
-                                       &gs_move_kernels_base};
-    return &base;
-}
 
 static void convert_row(const gs_move_kernels *kernels, gs_block src, gs_block dst, int64_t row,
                         int64_t columns) {
@@ -39,8 +27,7 @@ static gs_block turned(gs_block block) {
 void gs_block_copy(gs_block src, gs_block dst, int64_t rows, int64_t columns) {
     const gs_move_kernels *kernels = gs_op_kernels_get()->moves;
     const size_t size = gs_element_size(src.dtype);
-    if (src.row_stride == columns * src.column_stride &&
-        dst.row_stride == columns * dst.column_stride) {
+    if (gs_block_rows_join(src, columns) && gs_block_rows_join(dst, columns)) {
         columns *= rows;
         rows = 1;
     }

@@ -19,6 +19,11 @@ static inline bool gs_block_is_dense(gs_block block, int64_t rows, int64_t colum
     return (columns == 1 || block.column_stride == 1) && (rows == 1 || block.row_stride == columns);
 }
 
+/* Whether each row starts where the one before it ends, so that they can be walked as one. */
+static inline bool gs_block_rows_join(gs_block block, int64_t columns) {
+    return block.row_stride == columns * block.column_stride;
+}
+
 /* Converts as view/convert.h defines. The blocks do not overlap. */
 void gs_block_copy(gs_block src, gs_block dst, int64_t rows, int64_t columns);
 

@@ -55,15 +55,19 @@ typedef struct gs_move_kernels {
 } gs_move_kernels;
 
 typedef struct gs_op_kernels {
+    const char *name;
     const gs_real_kernels *f32, *f64;
     const gs_move_kernels *moves;
 } gs_op_kernels;
 
 extern const gs_real_kernels gs_f32_kernels_base, gs_f64_kernels_base;
 extern const gs_real_kernels gs_f32_kernels_avx2, gs_f64_kernels_avx2;
-extern const gs_move_kernels gs_move_kernels_base, gs_move_kernels_avx2;
+extern const gs_real_kernels gs_f32_kernels_avx512, gs_f64_kernels_avx512;
+extern const gs_move_kernels gs_move_kernels_base, gs_move_kernels_avx2, gs_move_kernels_avx512;
 
-/* The fastest set that this processor runs. */
+/* The fastest set that this processor runs and GSEARCH_CPU allows. */
 const gs_op_kernels *gs_op_kernels_get(void);
+/* The next narrower set, or NULL below the baseline. */
+const gs_op_kernels *gs_op_kernels_below(const gs_op_kernels *kernels);
 
 #endif

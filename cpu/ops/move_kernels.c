@@ -14,7 +14,10 @@
 static int64_t widen_to_f32(const void *restrict src, gs_dtype from, float *restrict dst,
                             int64_t count) {
     int64_t i = 0;
-#ifdef __F16C__
+#if defined(__AVX512F__)
+    for (; from == GS_F16 && i + 16 <= count; i += 16)
+        _mm512_storeu_ps(dst + i, _mm512_cvtph_ps(_mm256_loadu_epi16((const uint16_t *)src + i)));
+#elif defined(__F16C__)
     for (; from == GS_F16 && i + 8 <= count; i += 8)
         _mm256_storeu_ps(dst + i, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i *)src + i / 8)));
 #elif defined(__aarch64__)
@@ -32,8 +35,15 @@ static int64_t widen_to_f32(const void *restrict src, gs_dtype from, float *rest
 static int64_t convert_f32(const float *restrict src, void *restrict dst, gs_dtype to,
                            int64_t count) {
     int64_t i = 0;
-#ifdef __F16C__
-    /* The instruction keeps a NaN's sign and payload, which the definition does not. */
+    /* The instructions keep a NaN's sign and payload, which the definition does not. */
+#if defined(__AVX512F__)
+    for (; to == GS_F16 && i + 16 <= count; i += 16) {
+        __m512 value = _mm512_loadu_ps(src + i);
+        value = _mm512_mask_mov_ps(value, _mm512_cmp_ps_mask(value, value, _CMP_UNORD_Q),
+                                   _mm512_set1_ps(gs_float_from_bits(0x7fc00000u)));
+        _mm256_storeu_epi16((uint16_t *)dst + i, _mm512_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
+    }
+#elif defined(__F16C__)
     for (; to == GS_F16 && i + 8 <= count; i += 8) {
         __m256 value = _mm256_loadu_ps(src + i);
         value = _mm256_blendv_ps(value, _mm256_set1_ps(gs_float_from_bits(0x7fc00000u)),
@@ -120,19 +130,26 @@ static void transpose(const void *src, int64_t src_stride, void *dst, int64_t ds
         move(from + column * src_stride, 1, to + column, dst_stride, rows, 4);
 }
 
+#ifdef __AVX2__
+INLINE void stream_line(const void *src, void *dst) {
+#ifdef __AVX512F__
+    _mm512_stream_si512(dst, _mm512_loadu_si512(src));
+#else
+    for (int half = 0; half < 2; half++)
+        _mm256_stream_si256((__m256i *)dst + half, _mm256_loadu_si256((const __m256i *)src + half));
+#endif
+}
+#endif
+
 static void stream(const void *src, void *dst, size_t bytes) {
     size_t done = 0;
 #ifdef __AVX2__
     done = (0 - (uintptr_t)dst) % 64 < bytes ? (0 - (uintptr_t)dst) % 64 : bytes;
-    memcpy(dst, src, done);
-    for (; done + 64 <= bytes; done += 64) {
-        const __m256i *from = (const __m256i *)((const char *)src + done);
-        __m256i *to = (__m256i *)((char *)dst + done);
-        _mm256_stream_si256(to, _mm256_loadu_si256(from));
-        _mm256_stream_si256(to + 1, _mm256_loadu_si256(from + 1));
-    }
+    if (done > 0) memcpy(dst, src, done);
+    for (; done + 64 <= bytes; done += 64)
+        stream_line((const char *)src + done, (char *)dst + done);
 #endif
-    memcpy((char *)dst + done, (const char *)src + done, bytes - done);
+    if (done < bytes) memcpy((char *)dst + done, (const char *)src + done, bytes - done);
 }
 
 static void end_streams(void) {

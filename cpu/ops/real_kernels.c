@@ -3,9 +3,15 @@
 #include "cpu/ops/kernels.h"
 #include "expr/program.h"
 #include "expr/scalar.h"
+#include <float.h>
 
 #ifdef __AVX2__
 #include <immintrin.h>
+#endif
+
+#if defined(__AVX512F__)
+#define VECTOR_BYTES 64
+#elif defined(__AVX2__)
 #define VECTOR_BYTES 32
 #else
 #define VECTOR_BYTES 16
@@ -43,25 +49,39 @@ typedef GS_REAL(int32_t, int64_t) lane_bits;
 GS_OP_TABLE(MAP_LOOP)
 
 #if GS_REAL_BITS == 32
-/* The call for a huge angle keeps the table's loop scalar, so look for such angles first. */
-static bool map_small_angles(const float *a, uint32_t quarters, float *out, int64_t count) {
-    int huge = 0;
-    for (int64_t i = 0; i < count; i++)
-        huge |= !(fabsf(a[i]) <= GS_SINE_RANGE);
-    if (huge) return false;
-    INDEPENDENT for (int64_t i = 0; i < count; i++) out[i] = gs_sine_in_range(a[i], quarters);
-    return true;
+/* Whether the bits under the mask are from lowest to highest in every value. */
+INLINE bool all_within(const float *values, int64_t count, uint32_t mask, float lowest,
+                       float highest) {
+    uint32_t most = 0;
+    for (int64_t i = 0; i < count; i++) {
+        const uint32_t above = (gs_float_bits(values[i]) & mask) - gs_float_bits(lowest);
+        most = above > most ? above : most;
+    }
+    return most <= gs_float_bits(highest) - gs_float_bits(lowest);
 }
 
-static void map_sine(const void *a, const void *b, const void *d, void *out, int64_t count) {
-    if (!map_small_angles(a, 0, out, count)) map_SIN(a, b, d, out, count);
-}
-
-static void map_cosine(const void *a, const void *b, const void *d, void *out, int64_t count) {
-    if (!map_small_angles(a, 1, out, count)) map_COS(a, b, d, out, count);
-}
-#define map_SIN map_sine
-#define map_COS map_cosine
+/* Special values cost the table's loops a third of their work, and a huge angle keeps them scalar.
+ * So arrays with none take a shorter loop, which gives the same bits. */
+#define SHORT_LOOP(id, mask, lowest, highest, value)                                               \
+    static void map_usual_##id(const void *first, const void *second, const void *third,           \
+                               void *out, int64_t count) {                                         \
+        if (!all_within(first, count, mask, lowest, highest)) {                                    \
+            map_##id(first, second, third, out, count);                                            \
+            return;                                                                                \
+        }                                                                                          \
+        INDEPENDENT for (int64_t i = 0; i < count; i++) {                                          \
+            const float a = ((const float *)first)[i];                                             \
+            ((float *)out)[i] = (value);                                                           \
+        }                                                                                          \
+    }
+SHORT_LOOP(EXP, INT32_MAX, 0, GS_EXP_RANGE, gs_exp_in_range(a))
+SHORT_LOOP(LOG, UINT32_MAX, FLT_MIN, FLT_MAX, gs_log_in_range(a, 0))
+SHORT_LOOP(SIN, INT32_MAX, 0, GS_SINE_RANGE, gs_sine_in_range(a, 0))
+SHORT_LOOP(COS, INT32_MAX, 0, GS_SINE_RANGE, gs_sine_in_range(a, 1))
+#define map_EXP map_usual_EXP
+#define map_LOG map_usual_LOG
+#define map_SIN map_usual_SIN
+#define map_COS map_usual_COS
 #endif
 
 typedef real vec __attribute__((vector_size(VECTOR_BYTES)));
@@ -85,7 +105,10 @@ INLINE mask first_lanes(int64_t count) {
 }
 
 INLINE vec load_first(const real *from, int64_t count) {
-#ifdef __AVX2__
+#if defined(__AVX512F__)
+    return GS_REAL(_mm512_maskz_loadu_ps,
+                   _mm512_maskz_loadu_pd)((GS_REAL(__mmask16, __mmask8))((1u << count) - 1), from);
+#elif defined(__AVX2__)
     return GS_REAL(_mm256_maskload_ps, _mm256_maskload_pd)(from, (__m256i)first_lanes(count));
 #else
     vec value = {0};
@@ -95,7 +118,9 @@ INLINE vec load_first(const real *from, int64_t count) {
 }
 
 INLINE vec multiply_add(vec a, vec b, vec sum) {
-#ifdef __AVX2__
+#if defined(__AVX512F__)
+    return GS_REAL(_mm512_fmadd_ps, _mm512_fmadd_pd)(a, b, sum);
+#elif defined(__AVX2__)
     return GS_REAL(_mm256_fmadd_ps, _mm256_fmadd_pd)(a, b, sum);
 #else
     UNROLL for (int lane = 0; lane < LANES; lane++) sum[lane] =
@@ -161,7 +186,7 @@ INLINE real fold_halves(gs_reduction reduction, vec partials[VECTORS]) {
         }
     }
     vec last = partials[0];
-    UNROLL for (int level = 1; level < 4; level++) {
+    UNROLL for (int level = 1; level < 5; level++) {
         if (LANES >> level) last = combine(reduction, last, exchange(last, LANES >> level));
     }
     return last[0] + 0;

@@ -79,6 +79,15 @@ GS_SCALAR float gs_exp_f32(float x) {
     return fraction * gs_two_to_the(half) * gs_two_to_the((uint32_t)k - half);
 }
 
+/* Up to here the result is a normal number, so k may be added to its exponent. */
+#define GS_EXP_RANGE 87.0f
+
+GS_SCALAR float gs_exp_in_range(float x) {
+    int32_t k;
+    float fraction = 1 + gs_exp_split(x, &k);
+    return gs_float_from_bits(gs_float_bits(fraction) + ((uint32_t)k << 23));
+}
+
 GS_SCALAR float gs_tanh_f32(float x) {
     int32_t k;
     float size = fabsf(x) > 10 ? 10 : fabsf(x);
@@ -87,16 +96,21 @@ GS_SCALAR float gs_tanh_f32(float x) {
     return copysignf(grown / (grown + 2), x);
 }
 
-/* With x = 2^k (1 + f) and s = f / (2 + f), log(1 + f) is 2 atanh(s). */
-GS_SCALAR float gs_log_f32(float x) {
+/* log(x / 2^shift), for a positive normal x. With x = 2^k (1 + f) and s = f / (2 + f), log(1 + f)
+ * is 2 atanh(s). */
+GS_SCALAR float gs_log_in_range(float x, float shift) {
     const uint32_t root_of_half = 0x3f3504f3u;
-    bool subnormal = x < 1.17549435e-38f;
-    uint32_t bits = gs_float_bits(x * (subnormal ? 8388608.0f : 1.0f)) - root_of_half;
-    float k = (float)((int32_t)bits >> 23) - (subnormal ? 23.0f : 0.0f);
+    uint32_t bits = gs_float_bits(x) - root_of_half;
+    float k = (float)((int32_t)bits >> 23) - shift;
     float f = gs_float_from_bits((bits & 0x7fffffu) + root_of_half) - 1;
     float s = f / (2 + f), z = s * s;
     float series = z * fmaf(z, fmaf(z, fmaf(z, 2.0f / 9, 2.0f / 7), 2.0f / 5), 2.0f / 3);
-    float result = fmaf(k, GS_LN2_HIGH, fmaf(k, GS_LN2_LOW, fmaf(s, series - f, f)));
+    return fmaf(k, GS_LN2_HIGH, fmaf(k, GS_LN2_LOW, fmaf(s, series - f, f)));
+}
+
+GS_SCALAR float gs_log_f32(float x) {
+    bool subnormal = x < 1.17549435e-38f;
+    float result = gs_log_in_range(x * (subnormal ? 8388608.0f : 1.0f), subnormal ? 23.0f : 0.0f);
     result = x <= 3.40282347e38f ? result : x;
     result = x == 0 ? gs_float_from_bits(0xff800000u) : result;
     return x < 0 ? gs_float_from_bits(0x7fc00000u) : result;

@@ -60,16 +60,28 @@ static bool same_bits(int64_t count) {
     return true;
 }
 
-Test(scalar, the_chosen_kernels_match_the_baseline) {
-    const gs_real_kernels *chosen = gs_op_kernels_get()->f32, *base = &gs_f32_kernels_base;
-    if (chosen == base) cr_skip_test("this processor runs the baseline");
+/* A special value sends its whole array down the long loop, and a value alone picks its own. */
+Test(scalar, neighbours_do_not_change_a_result) {
+    static const gs_op ops[] = {GS_OP_EXP, GS_OP_LOG, GS_OP_SIN, GS_OP_COS};
+    draw(a, 4);
+    for (size_t i = 0; i < sizeof ops / sizeof *ops; i++) {
+        gs_map_fn *map = gs_op_kernels_get()->f32->map[ops[i]];
+        map(a, NULL, NULL, got, COUNT);
+        for (int at = 0; at < COUNT; at++)
+            map(a + at, NULL, NULL, other + at, 1);
+        cr_expect(same_bits(COUNT), "%s differs", gs_op_name(ops[i]));
+    }
+}
+
+static void expect_baseline_f32(const gs_op_kernels *set) {
+    const gs_real_kernels *chosen = set->f32, *base = &gs_f32_kernels_base;
     draw(a, 1);
     draw(b, 2);
     draw(d, 3);
     for (int op = 0; op < GS_OP_COUNT; op++) {
         chosen->map[op](a, b, d, got, COUNT);
         base->map[op](a, b, d, other, COUNT);
-        cr_expect(same_bits(COUNT), "%s differs", gs_op_name((gs_op)op));
+        cr_expect(same_bits(COUNT), "%s: %s differs", set->name, gs_op_name((gs_op)op));
     }
     for (int form = 0; form < GS_FOLD_FORM_COUNT; form++) {
         for (int64_t columns = 0; columns <= 100; columns++) {
@@ -77,7 +89,52 @@ Test(scalar, the_chosen_kernels_match_the_baseline) {
             chosen->fold[form](&job);
             job.out = other;
             base->fold[form](&job);
-            cr_expect(same_bits(job.rows), "form %d differs at %d columns", form, (int)columns);
+            cr_expect(same_bits(job.rows), "%s: form %d differs at %d columns", set->name, form,
+                      (int)columns);
         }
+    }
+}
+
+static void expect_baseline_f64_folds(const gs_op_kernels *set) {
+    enum { ROWS = 8, STRIDE = 101 };
+    static double left[ROWS * STRIDE], right[ROWS * STRIDE], results[2][ROWS];
+    uint64_t seed = 5;
+    for (int i = 0; i < ROWS * STRIDE; i++) {
+        left[i] = gs_random_unit(&seed) / 3 - 0.1;
+        right[i] = gs_random_unit(&seed) / 7;
+    }
+    for (int form = 0; form < GS_FOLD_FORM_COUNT; form++) {
+        for (int64_t columns = 0; columns < STRIDE; columns++) {
+            gs_fold_job job = {left,    right, STRIDE,     STRIDE, ROWS,
+                               columns, NULL,  results[0], false,  true};
+            set->f64->fold[form](&job);
+            job.out = results[1];
+            gs_f64_kernels_base.fold[form](&job);
+            cr_expect_arr_eq(results[0], results[1], sizeof results[0], "%s: form %d, %d columns",
+                             set->name, form, (int)columns);
+        }
+    }
+}
+
+static void expect_baseline_halves(const gs_op_kernels *set) {
+    static uint16_t halves[2][COUNT];
+    draw(a, 6);
+    set->moves->convert(a, GS_F32, halves[0], GS_F16, COUNT - 3);
+    gs_move_kernels_base.convert(a, GS_F32, halves[1], GS_F16, COUNT - 3);
+    cr_expect_arr_eq(halves[0], halves[1], (COUNT - 3) * sizeof **halves, "%s", set->name);
+    for (int i = 0; i < COUNT; i++)
+        halves[0][i] = (uint16_t)i;
+    set->moves->convert(halves[0], GS_F16, got, GS_F32, COUNT - 3);
+    gs_move_kernels_base.convert(halves[0], GS_F16, other, GS_F32, COUNT - 3);
+    cr_expect(same_bits(COUNT - 3), "%s: widening differs", set->name);
+}
+
+Test(scalar, every_instruction_set_matches_the_baseline) {
+    const gs_op_kernels *set = gs_op_kernels_get();
+    if (!gs_op_kernels_below(set)) cr_skip_test("this processor runs the baseline");
+    for (; gs_op_kernels_below(set); set = gs_op_kernels_below(set)) {
+        expect_baseline_f32(set);
+        expect_baseline_f64_folds(set);
+        expect_baseline_halves(set);
     }
 }
