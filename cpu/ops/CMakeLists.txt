@@ -1,4 +1,4 @@
-gs_add_part(gs_cpu_ops ../copy.c block.c kernels.c matmul.c run.c schedule.c select.c
+gs_add_part(gs_cpu_ops ../copy.c block.c chain.c kernels.c matmul.c run.c schedule.c select.c
             tiles.c)
 target_link_libraries(gs_cpu_ops PRIVATE gs_blas)
 

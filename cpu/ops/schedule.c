@@ -1,10 +1,13 @@
 /* Choosing a stage's tiles and registers. */
 #include "cpu/ops/schedule.h"
 #include "base/arith.h"
+#include "cpu/ops/chain.h"
 #include <stdlib.h>
 
 /* Past about this a result evicts itself from the last-level cache before anyone reads it. */
 #define STREAM_BYTES (16 << 20)
+/* Enough that starting a chain, and the split cache lines at its ends, cost nothing. */
+#define CHAIN_TILE_ELEMENTS 65536
 
 static bool is_op(const gs_step *step, gs_op op) {
     return step->kind == GS_STEP_OP && step->op == op;
@@ -109,22 +112,36 @@ static void set_tile(gs_schedule *s, int64_t rows, int64_t columns) {
     if (s->column_axis >= 0) s->tile[s->column_axis] = gs_max(1, columns);
 }
 
-static void tile_map(gs_schedule *s, const gs_program *program) {
-    const gs_access *out = &s->stage->out;
-    s->column_axis = fastest_axis(s, out, 2, -1);
-    int crossing = crossing_axis(s, s->column_axis);
-    s->row_axis = crossing >= 0 ? crossing : result_axis(s, s->column_axis);
-    int64_t most_rows = crossing >= 0 ? gs_min(s->shape[crossing], 32) : 1;
-    int64_t columns = gs_min(size_on(s, s->column_axis), GS_TILE_ELEMENTS / most_rows);
-    set_tile(s, GS_TILE_ELEMENTS / columns, columns);
-
-    const gs_buffer *target = &program->buffers[out->buffer];
-    s->streams = !target->is_local && gs_stage_points(program, s->stage, 0, s->stage->rank) >=
-                                          STREAM_BYTES / (int64_t)gs_dtype_size(target->dtype);
+static bool should_stream(const gs_schedule *s, const gs_program *program) {
+    const gs_buffer *target = &program->buffers[s->stage->out.buffer];
     for (int i = 0; i < s->stage->step_count; i++)
         if (s->steps[i].kind == GS_STEP_LOAD && target->data &&
             program->buffers[s->steps[i].access.buffer].data == target->data)
-            s->streams = false; /* its lines are in the cache already */
+            return false; /* its lines are in the cache already */
+    return !target->is_local && gs_stride_on(&s->stage->out, s->column_axis) == 1 &&
+           gs_stage_points(program, s->stage, 0, s->stage->rank) >=
+               STREAM_BYTES / (int64_t)gs_dtype_size(target->dtype);
+}
+
+/* One link is kept for converting the result. */
+static bool can_chain(const gs_schedule *s) {
+    for (int i = 0; i < s->stage->step_count; i++)
+        if (s->steps[i].dtype == GS_I64 || s->steps[i].kind == GS_STEP_CAST) return false;
+    return s->stage->step_count < GS_CHAIN_LINKS;
+}
+
+static void tile_map(gs_schedule *s, const gs_program *program) {
+    s->column_axis = fastest_axis(s, &s->stage->out, 2, -1);
+    const int crossing = crossing_axis(s, s->column_axis);
+    s->row_axis = crossing >= 0 ? crossing : result_axis(s, s->column_axis);
+    s->streams = should_stream(s, program);
+    s->chains = s->streams && can_chain(s);
+    s->has_long_rows = s->chains && crossing < 0 && size_on(s, s->column_axis) >= GS_LONG_ROW;
+
+    const int64_t elements = s->has_long_rows ? CHAIN_TILE_ELEMENTS : GS_TILE_ELEMENTS;
+    const int64_t most_rows = crossing >= 0 ? gs_min(s->shape[crossing], 32) : 1;
+    const int64_t columns = gs_min(size_on(s, s->column_axis), elements / most_rows);
+    set_tile(s, elements / columns, columns);
 }
 
 static bool folds_in_place(const gs_schedule *s, const gs_program *program, int value) {

@@ -1,9 +1,10 @@
 /* Computing the tiles of a stage. */
 #include "cpu/ops/tiles.h"
 #include "base/arith.h"
-#include "cpu/ops/block.h"
+#include "cpu/ops/chain.h"
 #include "expr/scalar.h"
 #include "view/convert.h"
+#include <stdlib.h>
 
 /* The padding keeps registers out of each other's cache sets. */
 #define REGISTER_BYTES (GS_TILE_ELEMENTS * 8 + 320)
@@ -61,12 +62,16 @@ static void note_fault(const tile *t, const gs_step *step) {
     if (t->worker->fault < 0) t->worker->fault = (int)(step - t->worker->program->steps);
 }
 
-static void spread(const tile *t, step_state *state, gs_block from, gs_block to) {
-    if (state->source != from.data || state->columns != t->columns || state->rows < t->rows) {
-        gs_block_copy(from, to, t->rows, t->columns);
-        *state = (step_state){to, from.data, t->rows, t->columns};
+static void spread(step_state *state, gs_block from, gs_block to, int64_t rows, int64_t columns) {
+    if (state->source != from.data || state->columns != columns || state->rows < rows) {
+        gs_block_copy(from, to, rows, columns);
+        *state = (step_state){to, from.data, rows, columns};
     }
     state->value = to;
+}
+
+static gs_block real_block(const gs_step *step) {
+    return (gs_block){(void *)&step->real, GS_F64, 0, 0};
 }
 
 /* Integers are always dense, so their loops need no rows. */
@@ -79,7 +84,7 @@ static void load(const tile *t, int i, gs_block to) {
         (gs_block_is_dense(from, t->rows, t->columns) || (may_stride && from.column_stride == 1)))
         t->states[i].value = from;
     else
-        spread(t, &t->states[i], from, to);
+        spread(&t->states[i], from, to, t->rows, t->columns);
 }
 
 static void gather(const tile *t, const gs_step *step, gs_block to) {
@@ -145,6 +150,12 @@ static bool apply(const tile *t, gs_op op, const gs_block in[3], gs_block out, i
     return true;
 }
 
+/* The first stands in for those that the operation lacks. */
+static void find_inputs(const tile *t, const gs_step *step, gs_block in[3]) {
+    for (int arg = 0; arg < 3; arg++)
+        in[arg] = t->states[step->args[arg < step->arg_count ? arg : 0]].value;
+}
+
 /* With a target, the last step, an operation, writes there. */
 static void compute_steps(const tile *t, const gs_block *target) {
     const gs_schedule *s = t->schedule;
@@ -155,8 +166,7 @@ static void compute_steps(const tile *t, const gs_block *target) {
         t->states[i].value = to;
         if (step->kind == GS_STEP_OP) {
             gs_block in[3];
-            for (int arg = 0; arg < 3; arg++)
-                in[arg] = t->states[step->args[arg < step->arg_count ? arg : 0]].value;
+            find_inputs(t, step, in);
             if (!apply(t, step->op, in, target && i == s->values[0] ? *target : to, t->rows))
                 note_fault(t, step);
         } else if (step->kind == GS_STEP_LOAD && !step->access.is_gather) {
@@ -164,7 +174,7 @@ static void compute_steps(const tile *t, const gs_block *target) {
         } else if (step->kind == GS_STEP_LOAD) {
             gather(t, step, to);
         } else if (step->kind == GS_STEP_REAL) {
-            spread(t, &t->states[i], (gs_block){(void *)&step->real, GS_F64, 0, 0}, to);
+            spread(&t->states[i], real_block(step), to, t->rows, t->columns);
         } else if (step->kind == GS_STEP_CAST) {
             gs_block_copy(t->states[step->args[0]].value, to, t->rows, t->columns);
         } else if (step->kind == GS_STEP_COUNT) {
@@ -175,28 +185,84 @@ static void compute_steps(const tile *t, const gs_block *target) {
     }
 }
 
+static gs_block piece_block(const tile *t, int reg, gs_dtype dtype) {
+    return (gs_block){register_block(t, reg, dtype).data, dtype, 0, 0};
+}
+
+static gs_block add_copy(gs_chain *chain, gs_link_kind kind, gs_block from, gs_block to) {
+    chain->links[chain->link_count++] = (gs_link){kind, NULL, {from, from, from}, to};
+    return to;
+}
+
+/* Short rows that do not join are packed at once, for the whole tile. */
+static void chain_load(const tile *t, int i, gs_chain *chain) {
+    const gs_schedule *s = t->schedule;
+    const gs_dtype dtype = s->steps[i].dtype;
+    gs_block from = block_of(t, &s->steps[i].access);
+    if (!s->has_long_rows && (from.column_stride == 0 || !gs_block_rows_join(from, t->columns))) {
+        load(t, i, register_block(t, s->uses[i].reg, dtype));
+        return;
+    }
+    const bool is_cached = from.column_stride == 0 || (t->rows > 1 && from.row_stride == 0);
+    if (!is_cached && llabs(from.column_stride) <= 4) chain->sources[chain->source_count++] = from;
+    if (from.dtype != dtype || from.column_stride != 1)
+        from = add_copy(chain, from.column_stride == 1 ? GS_LINK_CONVERT : GS_LINK_LOAD, from,
+                        piece_block(t, s->uses[i].reg, dtype));
+    t->states[i] = (step_state){.value = from};
+}
+
+static void chain_steps(const tile *t, gs_chain *chain) {
+    const gs_schedule *s = t->schedule;
+    for (int i = 0; i < s->stage->step_count; i++) {
+        const gs_step *step = &s->steps[i];
+        if (s->uses[i].reg < 0) continue;
+        const gs_block piece = piece_block(t, s->uses[i].reg, step->dtype);
+        if (step->kind == GS_STEP_LOAD) {
+            chain_load(t, i, chain);
+            continue;
+        }
+        if (step->kind == GS_STEP_REAL) {
+            spread(&t->states[i], real_block(step), register_block(t, s->uses[i].reg, step->dtype),
+                   1, GS_PIECE_BYTES);
+        } else {
+            gs_link *link = &chain->links[chain->link_count++];
+            *link =
+                (gs_link){GS_LINK_MAP, kernels_for(t, step->dtype)->map[step->op], .out = piece};
+            find_inputs(t, step, link->in);
+        }
+        t->states[i].value = piece;
+    }
+}
+
+static void stream_tile(const tile *t, gs_block out) {
+    const gs_schedule *s = t->schedule;
+    gs_chain chain;
+    chain.link_count = chain.source_count = 0;
+    if (s->chains)
+        chain_steps(t, &chain);
+    else
+        compute_steps(t, NULL);
+    gs_block value = t->states[s->values[0]].value;
+    if (value.dtype != out.dtype)
+        value =
+            add_copy(&chain, GS_LINK_CONVERT, value, piece_block(t, s->register_count, out.dtype));
+    gs_chain_run(&chain, t->kernels->moves, value, out, t->rows, t->columns);
+}
+
 static void map_tile(const tile *t) {
     const gs_schedule *s = t->schedule;
     const gs_step *last = &s->steps[s->values[0]];
     const gs_block out = block_of(t, &s->stage->out);
     const bool dense = gs_block_is_dense(out, t->rows, t->columns);
-    const bool streams = s->streams && dense;
-    bool direct = !streams && last->kind == GS_STEP_OP && last->dtype == out.dtype &&
+    if (s->streams && (s->has_long_rows || dense || t->columns >= GS_LONG_ROW)) {
+        stream_tile(t, out);
+        return;
+    }
+    bool direct = last->kind == GS_STEP_OP && last->dtype == out.dtype &&
                   (dense || (out.column_stride == 1 && t->columns >= 32 && out.dtype != GS_I64));
     compute_steps(t, direct ? &out : NULL);
     gs_block value = t->states[s->values[0]].value;
-    if (direct || value.data == out.data) return;
-    if (!streams) {
-        gs_block_copy(value, out, t->rows, t->columns);
-        return;
-    }
-    if (value.dtype != out.dtype || !gs_block_is_dense(value, t->rows, t->columns)) {
-        gs_block staged = register_block(t, s->register_count, out.dtype);
-        gs_block_copy(value, staged, t->rows, t->columns);
-        value = staged;
-    }
-    t->kernels->moves->stream(value.data, out.data,
-                              (size_t)(t->rows * t->columns) * gs_element_size(out.dtype));
+    if (!direct && value.data != out.data) gs_block_copy(value, out, t->rows, t->columns);
 }
 
 static int64_t integer_identity(gs_reduction reduction) {
