@@ -74,12 +74,18 @@ class Case:
     numpy: Callable[..., object]  # takes the inputs, and out by name
     reduction: int = SUM
 
-    def ours(self, library: ctypes.CDLL, threads: int) -> None:
+    def ours(self, library: ctypes.CDLL, threads: int) -> Work:
+        """The call, with its arguments made beforehand so that ctypes is not what is timed."""
         op = next(op for op in range(256) if library.gs_op_name(op) == self.op.encode())
         inputs = (View * len(self.inputs))(*map(view_of, self.inputs))
         options = ctypes.byref(OpOptions(ctypes.sizeof(OpOptions), threads, None, self.reduction))
-        if library.gs_op_assign(op, inputs, len(inputs), options, view_of(self.out), None):
-            raise SystemExit(f"{self.name} failed")
+        out = view_of(self.out)
+
+        def call() -> None:
+            if library.gs_op_assign(op, inputs, len(inputs), options, out, None):
+                raise SystemExit(f"{self.name} failed")
+
+        return call
 
 
 def op_cases(a: Array, b: Array, c: Array) -> Iterator[Case]:
@@ -96,7 +102,7 @@ def op_cases(a: Array, b: Array, c: Array) -> Iterator[Case]:
     yield Case("abs(a)", "abs", [a], c, np.abs)
     for name in ("sqrt", "exp", "log", "tanh", "sin"):
         yield Case(f"{name}(a)", name, [a], c, getattr(np, name))
-    for dtype, rows in ((np.float64, len(a) // 2), (np.float16, len(a) // 8)):
+    for dtype, rows in ((np.float64, len(a) // 2), (np.float16, len(a))):
         x, y, z = (array[:rows].astype(dtype) for array in (a, b, c))
         yield Case(f"a * b, {x.dtype.name}", "multiply", [x, y], z, np.multiply)
     column = np.empty((a.size // 128, 1), np.float32)
@@ -128,7 +134,7 @@ def measure_ops(args: argparse.Namespace) -> None:
             case.numpy(*case.inputs, out=case.out)
             wanted = case.out[::97].copy()
             case.out[::97] = 0
-            case.ours(library, args.threads)
+            case.ours(library, args.threads)()
             np.testing.assert_allclose(case.out[::97], wanted, rtol=1e-3, atol=1e-6)
             # The limit is a plain read for a reduction, and memcpy for the rest, on every thread.
             reduces = case.out.size < case.inputs[0].size
@@ -136,8 +142,8 @@ def measure_ops(args: argparse.Namespace) -> None:
             limit, ours, alone, theirs = median_seconds(
                 [
                     partial(lambda work: list(pool.map(*work)), plain),
-                    partial(case.ours, library, args.threads),
-                    partial(case.ours, library, 1),
+                    case.ours(library, args.threads),
+                    case.ours(library, 1),
                     partial(case.numpy, *case.inputs, out=case.out),
                 ],
                 args.rounds,
