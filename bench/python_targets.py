@@ -13,6 +13,8 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from types import ModuleType
+from typing import Any
 
 import gsearch
 import numpy as np
@@ -51,19 +53,30 @@ def measure_call(arguments: argparse.Namespace) -> bool:
     import gsearch.faiss
 
     rows = np.random.default_rng(0).normal(size=(100, 16)).astype(np.float32)
-    ours = gsearch.Index(16, device="cpu", threads=THREADS)
-    layer, theirs = gsearch.faiss.IndexFlatL2(16), faiss.IndexFlatL2(16)
-    for index in (ours, layer, theirs):
-        index.add(rows)
+
+    def filled(package: ModuleType, description: str) -> Any:
+        index = package.index_factory(16, description)
+        index.train(rows)
+        if description == "Flat":
+            index.add(rows)
+        else:
+            index.add_with_ids(rows, np.arange(len(rows)) + 1000)
+        return index
+
+    native = gsearch.Index(16, device="cpu", threads=THREADS)
+    native.add(rows)
+    pairs = {"Index": (native, filled(faiss, "Flat"))}
+    for name in ("Flat", "IDMap,Flat", "IVF2,Flat"):
+        pairs[name] = filled(gsearch.faiss, name), filled(faiss, name)
     met = True
     # On so little work FAISS is at its best on one thread, so it is held to both settings.
     for threads in (1, THREADS):
         faiss.omp_set_num_threads(threads)
-        searches = (partial(index.search, rows[:1], K) for index in (ours, layer, theirs))
-        times = best_in_turns(5 * arguments.rounds, *(partial(seconds, s, 2000) for s in searches))
-        for name, time_taken in zip(("Index", "gsearch.faiss"), times, strict=False):
+        for name, pair in pairs.items():
+            timers = (partial(seconds, partial(one.search, rows[:1], K), 2000) for one in pair)
+            ours, theirs = best_in_turns(5 * arguments.rounds, *timers)
             other = f"FAISS, {threads} thread(s)"
-            met &= report(f"one query, 100 x 16, {name}", time_taken, other, times[2], 1)
+            met &= report(f"one query, 100 x 16, {name}", ours, other, theirs, 1)
     return met
 
 

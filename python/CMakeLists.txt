@@ -25,7 +25,7 @@ function(gs_add_extension name)
 endfunction()
 
 gs_add_extension(_core src/expressions.cpp src/files.cpp src/index.cpp src/module.cpp
-                 src/search.cpp src/tools.cpp)
+                 src/plain_search.cpp src/search.cpp src/tools.cpp)
 target_link_libraries(_core PRIVATE gsearch)
 
 if(TARGET gs_formats)

@@ -14,7 +14,6 @@ from . import _arrays, _checks, _core, _search
 from ._arrays import Array
 from ._checks import Path
 from ._errors import ArgumentError
-from ._frameworks import NUMPY
 from ._search import IdSet, SearchStats
 
 
@@ -225,22 +224,22 @@ class Index:
             threads: In place of the index's own setting.
             stats: Filled in with what the search did.
         """
+        if allow is None and deny is None and recall is None and stats is None:
+            found = self._handle.search_plain(q, self._dim, k, nprobe, strict_nprobe, threads)
+            if found is not None:
+                return found
         framework, queries = _arrays.matrix(q, "queries", self._dim)
         shape = (queries.shape[0], _checks.integer(k, "k"))
         distances, ids = framework.empty(shape, "float32"), framework.empty(shape, "int64")
-        stream = framework.stream and framework.stream_for(self._gpu)
+        stream = framework.stream_for(self._gpu)
         how = _search.plan_search(
             nprobe, recall, allow, deny, strict_nprobe, threads, stats, stream
         )
-        if framework is NUMPY:
-            self._handle.search(queries, how, distances, ids)
-        else:
-            outputs = framework.export(distances), framework.export(ids)
-            self._handle.search(_arrays.export(framework, queries), how, *outputs)
-            distances, ids = framework.finish(distances), framework.finish(ids)
+        outputs = framework.export(distances), framework.export(ids)
+        self._handle.search(_arrays.export(framework, queries), how, *outputs)
         if stats is not None:
             _search.report(how, stats)
-        return distances, ids
+        return framework.finish(distances), framework.finish(ids)
 
     def range_search(
         self,

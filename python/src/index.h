@@ -38,6 +38,7 @@ inline gs_open_options open_options(Call &call, const char *device, int threads,
 
 void bind_index(nb::module_ &module, nb::class_<Index> &index);
 void bind_search(nb::module_ &module, nb::class_<Index> &index);
+void bind_plain_search(nb::class_<Index> &index);
 void bind_files(nb::module_ &module, nb::class_<Index> &index);
 void bind_expressions(nb::module_ &module);
 void bind_tools(nb::module_ &module);

@@ -7,6 +7,7 @@ NB_MODULE(_core, module) {
     nb::class_<Index> index(module, "Index");
     bind_index(module, index);
     bind_search(module, index);
+    bind_plain_search(index);
     bind_files(module, index);
     bind_expressions(module);
     bind_tools(module);

@@ -57,6 +57,34 @@ def test_every_form_gives_the_same_bits(rows, queries, form):
     assert_same_bits(index.search(convert(queries), 5), filled(rows).search(queries, 5))
 
 
+@pytest.mark.parametrize(
+    "options", [{}, {"nprobe": 2, "threads": 1}, {"nprobe": 1, "strict_nprobe": True}]
+)
+def test_a_plain_search_agrees_with_one_whose_arguments_are_converted(rows, queries, options):
+    index = filled(rows, kind="ivf", lists=8)
+    index.train()
+    plain = index.search(queries, 200, **options)
+    assert (plain[1] < 0).any() == ("strict_nprobe" in options)
+    assert all(result.flags.owndata and result.flags.writeable for result in plain)
+    assert_same_bits(plain, index.search(queries, np.int64(200), **options))
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "named"),
+    [
+        ({"k": 0}, gsearch.ArgumentError, "k: got 0"),
+        ({"k": None}, gsearch.ArgumentTypeError, "k: got NoneType"),
+        ({"k": 2**64}, gsearch.ArgumentError, "k: got"),
+        ({"k": 2**60}, gsearch.OutOfMemoryError, "no memory"),
+        ({"k": 1, "nprobe": 0}, gsearch.ArgumentError, "nprobe: got 0"),
+        ({"k": 1, "threads": 2**32 + 1}, gsearch.ArgumentError, "threads: got"),
+    ],
+)
+def test_a_plain_search_names_a_bad_option(rows, queries, options, error, named):
+    with pytest.raises(error, match=named):
+        filled(rows).search(queries, **options)
+
+
 @pytest.mark.parametrize("form", SHARED)
 def test_shared_forms_are_not_copied(rng, form):
     queries = rng.normal(size=(4000, 64)).astype(np.float32)

@@ -1,5 +1,6 @@
 """What gsearch.faiss does where FAISS cannot serve as the reference."""
 
+import pickle
 import sys
 
 import gsearch
@@ -84,6 +85,25 @@ def test_a_failed_add_changes_nothing(rows):
         index.add_with_ids(rows * np.nan, np.arange(600))
     index.add_with_ids(rows[:2], [8, 9])
     assert index.search(rows[1:2], 3)[1].tolist() == [[9, 8, -1]]
+
+
+@pytest.mark.parametrize("description", ["IDMap,Flat", "IVF1,Flat"])
+def test_a_missing_hit_stays_missing_as_an_index_grows_and_shrinks(rows, description):
+    index = faiss.index_factory(12, description)
+    index.train(rows)
+
+    def check(ids):
+        for one in (index, pickle.loads(pickle.dumps(index))):
+            distances, found = one.search(rows[:1], len(ids) + 1)
+            assert (sorted(found[0, :-1]), found[0, -1]) == (ids, -1)
+            assert distances[0, -1] == np.finfo(np.float32).max
+
+    for count in range(1, 12):
+        index.add_with_ids(rows[count : count + 1], [count])
+        check(list(range(1, count + 1)))
+    for count in range(10, -1, -1):
+        index.remove_ids([count + 1])
+        check(list(range(1, count + 1)))
 
 
 def test_a_real_faiss_file(samples):

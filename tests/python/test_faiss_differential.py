@@ -294,6 +294,7 @@ def test_misuse_fails_alike():
         for call in (
             lambda: flat.add(X[:, :3]),
             lambda: flat.search(Q, 0),
+            lambda: flat.search(Q[:, :3].copy(), 1),
             lambda: flat.add_with_ids(X, IDS),
             lambda: flat.merge_from(faiss.IndexFlatL2(3)),
             lambda: mapped.add(X),

@@ -114,7 +114,8 @@ class Index(Fields):
     ) -> tuple[Floats, Int64s]:
         """The k nearest rows to each query, as ``(D, I)``. A missing hit has id -1."""
         distances, positions = self._search(x, k, params)
-        ids = positions if self._ids is None else self._ids.at(positions)
+        numbering = self._ids
+        ids = positions if numbering is None else numbering.at(positions)
         if D is None and I is None:
             return distances, ids
         return _common.deliver(distances, D, "D"), _common.deliver(ids, I, "I")
@@ -219,19 +220,21 @@ class Index(Fields):
 
     def _search(self, x: Any, k: int, params: SearchParameters | None) -> tuple[Floats, Int64s]:
         """Distances and positions."""
-        store = self._store
-        nprobe = self._nprobe(params)
-        distances, serials = store.engine.search(
-            _common.matrix(x, store.engine._dim),
-            k if type(k) is int and k > 0 else _common.positive_k(k),
+        store, nprobe = self._store, self._nprobe(params)
+        engine, strict, threads = store.engine, nprobe is not None, _common.threads
+        found = None
+        if params is None:  # On a small index, each Python call on the way would show.
+            found = engine._handle.search_plain(x, engine._dim, k, nprobe, strict, threads)
+        distances, serials = found or engine.search(
+            _common.matrix(x, self.d),
+            _common.positive_k(k),
             nprobe,
-            None,
-            None if params is None else self._allowed(params),
-            strict_nprobe=nprobe is not None,
-            threads=_common.threads,
+            allow=self._allowed(params),
+            strict_nprobe=strict,
+            threads=threads,
         )
-        if nprobe is not None or params is not None or k > store.serials.size:
-            _common.pad(distances)
+        if strict or params is not None or k > store.serials.size:
+            _common.pad(distances, serials)
         return distances, store.serials.rank(serials)
 
     def _allowed(self, params: SearchParameters | None) -> IdSet | None:

@@ -160,12 +160,13 @@ class IndexIDMap(Index):
             self._index._ids = Numbering(self.ntotal)
 
     def _numbering(self) -> Numbering:
-        if self._ids.size != self.ntotal:
+        ids = self._ids
+        if ids.size != self._store.serials.size:
             raise ArgumentError(
-                f"the index inside has {self.ntotal} rows for {self._ids.size} ids: "
+                f"the index inside has {self.ntotal} rows for {ids.size} ids: "
                 "change it only through its IndexIDMap"
             )
-        return self._ids
+        return ids
 
     def _require_training(self) -> None:
         self._numbering()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,12 +15,17 @@ class Numbering:
 
     def __init__(self, size: int = 0) -> None:
         self.size = size
-        self._room: Int64s | None = None  # Its first `size` entries are the numbers.
+        # Its first `size` entries are the numbers. Its last is -1, which row -1 thus selects.
+        self._room: Int64s | None = None
         self._forget_lookup()
 
-    @property
-    def is_identity(self) -> bool:
-        return self._room is None
+    def __getstate__(self) -> dict[str, Any]:
+        return {"size": self.size, "_room": None if self._room is None else self.array()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.size, room = state["size"], state["_room"]
+        self._room = None if room is None else np.append(room[: self.size], -1)
+        self._forget_lookup()
 
     def array(self) -> Int64s:
         return np.arange(self.size) if self._room is None else self._room[: self.size]
@@ -28,29 +35,29 @@ class Numbering:
         if self._room is None and np.array_equal(numbers, np.arange(self.size, end)):
             self.size = end
             return
-        if self._room is None or end > len(self._room):
-            room = np.empty(max(end, self.size * 3 // 2), np.int64)
+        if self._room is None or end >= len(self._room):
+            room = np.full(max(end, self.size * 3 // 2) + 1, -1, np.int64)
             room[: self.size] = self.array()
             self._room = room
         self._room[self.size : end] = numbers
         self.size = end
 
     def keep(self, kept: NDArray[np.bool_]) -> None:
-        self._room = self.array()[kept]
-        self.size = len(self._room)
+        self._room = np.append(self.array()[kept], -1)
+        self.size = len(self._room) - 1
         self._forget_lookup()
 
     def at(self, rows: Int64s) -> Int64s:
         """The numbers of these rows. Row -1, a missing hit, gives -1."""
-        if self._room is None or self.size == 0:
-            return rows
-        return np.where(rows < 0, -1, self._room[rows])
+        return rows if self._room is None else self._room[rows]
 
     def rank(self, numbers: Int64s) -> Int64s:
-        """The inverse of ``at``, for numbers that rise and are all present."""
+        """The inverse of ``at``, for numbers that rise from 0 or more. Each is present, or -1."""
         if self._room is None:
             return numbers
-        return np.where(numbers < 0, -1, np.searchsorted(self.array(), numbers))
+        rows: Int64s = self._room[: self.size].searchsorted(numbers)
+        # A row is never past its own number, so this changes only those of -1.
+        return np.minimum(rows, numbers)
 
     def find(self, numbers: Int64s) -> Int64s:
         """The last row that has each number, or -1."""

@@ -1,0 +1,98 @@
+/* The commonest search, in one call from Python: float32 NumPy queries and no filter.
+ *
+ * On a small index, checking arguments in Python and passing three arrays through DLPack costs more
+ * than the search. This path takes only arguments that need no conversion. For any others it gives
+ * None, and the general path converts them or words the error. */
+#include "index.h"
+
+#include <climits>
+#include <cstring>
+
+using namespace nb::literals;
+
+namespace {
+
+/* Set once, and never released: the module outlives every call. */
+struct {
+    nb::handle ndarray, empty, float32, int64;
+} numpy;
+
+/* An object's memory, through the buffer protocol. */
+class Buffer {
+  public:
+    Buffer(nb::handle object, int flags)
+        : held_(object.is_valid() && PyObject_GetBuffer(object.ptr(), &buffer_, flags) == 0) {
+        if (!held_) PyErr_Clear();
+    }
+    ~Buffer() {
+        if (held_) PyBuffer_Release(&buffer_);
+    }
+    Buffer(const Buffer &) = delete;
+    Buffer &operator=(const Buffer &) = delete;
+
+    explicit operator bool() const { return held_; }
+    const Py_buffer *operator->() const { return &buffer_; }
+
+  private:
+    Py_buffer buffer_{};
+    bool held_;
+};
+
+/* NumPy spells the format of unaligned or byte-swapped floats with a prefix. */
+bool is_float_matrix(const Buffer &array, int64_t columns) {
+    return array && array->ndim == 2 && array->shape[0] > 0 && array->shape[1] == columns &&
+           strcmp(array->format, "f") == 0;
+}
+
+bool read_positive(nb::handle object, int64_t highest, int64_t &out) {
+    return PyLong_CheckExact(object.ptr()) && nb::try_cast(object, out, false) && out >= 1 &&
+           out <= highest;
+}
+
+/* Null if NumPy refuses. */
+nb::object allocate(nb::handle shape, nb::handle dtype) {
+    PyObject *arguments[] = {shape.ptr(), dtype.ptr()};
+    PyObject *array = PyObject_Vectorcall(numpy.empty.ptr(), arguments, 2, nullptr);
+    if (!array) PyErr_Clear();
+    return nb::steal(array);
+}
+
+nb::object search_plain(const Index &index, nb::handle queries, int64_t dim, nb::handle k,
+                        nb::handle nprobe, nb::handle strict_nprobe, nb::handle threads) {
+    gs_search_options options = GS_SEARCH_OPTIONS_INIT;
+    int64_t width = 0, thread_count = 0;
+    if (!queries.type().is(numpy.ndarray) || !read_positive(k, INT64_MAX, width) ||
+        !(nprobe.is_none() || read_positive(nprobe, INT64_MAX, options.nprobe)) ||
+        !(threads.is_none() || read_positive(threads, INT_MAX, thread_count)) ||
+        !nb::try_cast(strict_nprobe, options.strict_nprobe, false))
+        return nb::none();
+    options.threads = static_cast<int>(thread_count);
+    const Buffer q(queries, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT);
+    if (!is_float_matrix(q, dim)) return nb::none();
+
+    const int64_t count = q->shape[0];
+    const nb::tuple shape = nb::make_tuple(count, k);
+    const nb::object distances = allocate(shape, numpy.float32), ids = allocate(shape, numpy.int64);
+    const Buffer d(distances, PyBUF_WRITABLE), i(ids, PyBUF_WRITABLE);
+    if (!d || !i) return nb::none();
+    Call call(index.get());
+    options.progress = call.progress();
+    call.run([&](gs_error *err) {
+        return gs_index_search(index.get(), gs_view_const_matrix(q->buf, GS_F32, count, dim),
+                               &options, gs_view_matrix(d->buf, GS_F32, count, width),
+                               gs_view_matrix(i->buf, GS_I64, count, width), err);
+    });
+    return nb::make_tuple(distances, ids);
+}
+
+} // namespace
+
+void bind_plain_search(nb::class_<Index> &index) {
+    const nb::module_ module = nb::module_::import_("numpy");
+    numpy.ndarray = nb::getattr(module, "ndarray").release();
+    numpy.empty = nb::getattr(module, "empty").release();
+    numpy.float32 = module.attr("dtype")("float32").release();
+    numpy.int64 = module.attr("dtype")("int64").release();
+    index.def("search_plain", search_plain, "queries"_a.none(), "dim"_a, "k"_a.none(),
+              "nprobe"_a.none(), "strict_nprobe"_a.none(), "threads"_a.none());
+}
