@@ -61,7 +61,7 @@ typedef struct gs_input_options {
     bool allow_unused;
     int64_t expected_dim; /* settles ambiguities, and another dim is an error; 0: any */
     bool renumber;        /* leave out the file's ids */
-    bool may_fork;        /* to try an HDF5 file in a child first, where a crash does no harm */
+    bool may_fork;        /* to read an HDF5 file in a child, where a crash does no harm */
     const gs_input_index_options *index; /* NULL: on the CPU, and mapped if it can be */
     /* Receives each remark, such as which columns were taken as what. It may be NULL. */
     void (*note)(void *user, const char *text);

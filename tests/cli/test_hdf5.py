@@ -117,3 +117,19 @@ def test_a_file_that_makes_libhdf5_spin_is_refused():
     # A libhdf5 that copes reports no attribute, and then the metric is asked for.
     done = subprocess.run(command("search", path, path), capture_output=True, timeout=120)
     assert (done.returncode, b"damaged" in done.stderr) in {(1, True), (2, False)}
+
+
+def test_a_file_that_crashes_libhdf5_far_into_its_data_is_refused():
+    chunk = np.ones((8192, 1024), "f4")
+    with h5py.File("x.h5", "w") as file:
+        rows = file.create_dataset(
+            "train", (2 * len(chunk), 1024), "f4", chunks=chunk.shape, compression="gzip"
+        )
+        rows[: len(chunk)] = chunk
+        # Marked as not compressed, these few bytes are taken for a whole chunk.
+        rows.id.write_direct_chunk((len(chunk), 0), bytes(8), filter_mask=1)
+    assert info("x.h5", "--max-rows", len(chunk))["rows"] == len(chunk)
+    # A libhdf5 that copes says so in its own words.
+    message = refusal("convert", "x.h5", "x.npy")
+    assert "damaged" in message or "cannot read" in message
+    assert not Path("x.npy").exists()

@@ -1,21 +1,11 @@
 /* Reading ann-benchmarks files, and other tables in HDF5, through libhdf5. */
 #include "base/arith.h"
 #include "io/read/source.h"
-#include "io/values.h"
-#include <errno.h>
 #include <hdf5.h>
 #include <stdio.h>
 #include <string.h>
 
-#include <sys/prctl.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 #define MAX_CACHE_BYTES ((size_t)256 << 20)
-/* A trial gets this much processor time, and a second more for each 32 MB. */
-#define TRIAL_SECONDS 2
-#define TRIAL_BLOCKS 16
 
 typedef struct table {
     hid_t id; /* 0 until it is open */
@@ -274,7 +264,8 @@ static void open_distances(gs_input *input, hdf5_state *state) {
 }
 
 static gs_status open_hdf5(gs_input *input, gs_error *err) {
-    hdf5_state *state = input->state;
+    hdf5_state *state = gs_input_attach(input, &hdf5_source, err);
+    if (!state) return GS_ERR_NOMEM;
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
     gs_role role = input->options.role;
     const char *given = gs_input_setting(input, GS_SETTING_DATASET);
@@ -295,37 +286,10 @@ static gs_status open_hdf5(gs_input *input, gs_error *err) {
     return GS_OK;
 }
 
-_Noreturn static void run_trial(gs_input *input) {
-    rlim_t seconds = TRIAL_SECONDS + (input->stream->bytes >> 25);
-    setrlimit(RLIMIT_CPU, &(struct rlimit){seconds, seconds});
-    prctl(PR_SET_DUMPABLE, 0);
-    close(STDERR_FILENO);
-    gs_rows rows;
-    gs_status status = open_hdf5(input, NULL);
-    for (int block = 0; status == GS_OK && block < TRIAL_BLOCKS; block++) {
-        status = read_hdf5(input, gs_values_block_rows(input->info.dim), &rows, NULL);
-        if (status == GS_OK) input->next += rows.values.shape[0];
-    }
-    release_hdf5(input->state);
-    _exit(0);
-}
-
-/* libhdf5 crashes or spins on some damaged files, so a child opens the file and reads its first
- * rows before we do. */
-static gs_status try_in_child(gs_input *input, gs_error *err) {
-    int result = 0;
-    pid_t child = fork();
-    if (child == 0) run_trial(input);
-    while (child > 0 && waitpid(child, &result, 0) < 0 && errno == EINTR)
-        continue;
-    if (result == 0) return GS_OK;
-    return gs_fail(err, GS_ERR_FORMAT, "%s: the file is damaged: libhdf5 fails on its structures",
-                   input->info.name);
-}
-
 gs_status gs_open_hdf5(gs_input *input, gs_error *err) {
-    if (!gs_input_attach(input, &hdf5_source, err)) return GS_ERR_NOMEM;
     gs_status status = input->path ? GS_OK : gs_stream_fill(input->stream, SIZE_MAX, err);
-    if (status == GS_OK && input->options.may_fork) status = try_in_child(input, err);
-    return status == GS_OK ? open_hdf5(input, err) : status;
+    if (status != GS_OK) return status;
+    /* libhdf5 crashes or spins on some damaged files. */
+    return input->options.may_fork ? gs_open_in_child(input, open_hdf5, err)
+                                   : open_hdf5(input, err);
 }

@@ -73,6 +73,11 @@ GS_NODISCARD gs_status gs_open_json(gs_input *input, gs_error *err);
 GS_NODISCARD gs_status gs_open_table(gs_input *input, char delimiter, gs_error *err);
 GS_NODISCARD gs_status gs_open_words(gs_input *input, gs_family family, gs_error *err);
 
+/* Runs a reader in a child process. It must know its number of rows, and give them as dense
+ * blocks with no ids or labels. If it crashes or spins, the error is GS_ERR_FORMAT. */
+typedef gs_status (*gs_opener)(gs_input *input, gs_error *err);
+GS_NODISCARD gs_status gs_open_in_child(gs_input *input, gs_opener open_reader, gs_error *err);
+
 bool gs_looks_like_json(gs_input *input);
 /* Sets family to that of a file of words and vectors, and leaves it alone for any other. */
 GS_NODISCARD gs_status gs_detect_words(gs_input *input, gs_family *family, gs_error *err);
