@@ -1,6 +1,7 @@
 /* The gsearch program: finds the command, runs it and reports how it ended. */
 #include "cli/command.h"
 #include "cli/terminal.h"
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -77,6 +78,8 @@ int main(int argc, char **argv) {
         gs_terminal_note("interrupted");
         return 128 + gs_terminal_stop_signal();
     }
+    /* A reader that has had enough, such as head, is no news to the user. */
+    if (err.system_errno == EPIPE && ferror(stdout)) return 1;
     gs_terminal_note("%s", err.message);
     if (status != GS_ERR_USAGE) return 1;
     fprintf(stderr, "Run 'gsearch %s%s--help' for usage.\n", command ? command->name : "",

@@ -24,14 +24,35 @@ def test_a_full_standard_output_is_a_failure():
         assert b"No space left" in done.stderr
 
 
-def test_a_closed_pipe_is_a_failure():
-    x = save("x.npy", normal(500, 2))
+@pytest.mark.parametrize(
+    "words",
+    [
+        "search x.npy x.npy -k 500",
+        "search x.npy x.npy --radius 1e9",
+        "convert x.npy - --to csv",
+        "convert x.npy - --to fvecs",
+        "convert x.npy - --to faiss",
+        "build x.npy -o -",
+    ],
+)
+def test_a_closed_pipe_is_a_failure_with_no_message(words):
+    save("x.npy", normal(500, 1024))
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(command("search", x, x, "-k", 500), **pipes) as process:
-        assert process.stdout.readline() == b"0\t1\t0\t0\n"
+    with subprocess.Popen(command(*words.split()), **pipes) as process:
+        assert process.stdout.read(1)
         process.stdout.close()
         assert process.wait(120) == 1
-        assert b"Broken pipe" in process.stderr.read()
+        assert process.stderr.read() == b""
+
+
+def test_a_closed_pipe_that_was_named_is_reported():
+    os.mkfifo("y.fvecs")
+    words = command("convert", save("x.npy", normal(500, 1024)), "y.fvecs")
+    with subprocess.Popen(words, stderr=subprocess.PIPE) as process:
+        with open("y.fvecs", "rb") as pipe:
+            assert pipe.read(1)
+        assert process.wait(120) == 1
+        assert b"y.fvecs: Broken pipe" in process.stderr.read()
 
 
 @pytest.mark.parametrize("name", ["a.gsi", "a.faiss", "a.fvecs", "a.csv.gz"])
