@@ -62,12 +62,4 @@ GS_NODISCARD gs_status gs_bench_print_json(const gs_bench *bench, gs_error *err)
 GS_NODISCARD gs_status gs_bench_plot(const gs_bench *bench, char **text, size_t *bytes,
                                      gs_error *err);
 
-/* Rows first up to first + count of a matrix. */
-static inline gs_view gs_bench_rows(gs_view matrix, int64_t first, int64_t count) {
-    matrix.data =
-        (char *)matrix.data + first * matrix.strides[0] * (int64_t)gs_dtype_size(matrix.dtype);
-    matrix.shape[0] = count;
-    return matrix;
-}
-
 #endif

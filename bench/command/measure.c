@@ -4,9 +4,10 @@
 #include "base/alloc.h"
 #include "base/arith.h"
 #include "cli/terminal.h"
+#include "io/clock.h"
 #include "io/report.h"
+#include "io/values.h"
 #include <stdlib.h>
-#include <time.h>
 
 /* Passes over the queries repeat for this long, and their median counts. */
 #define SPEED_SECONDS 0.25
@@ -15,12 +16,6 @@
 #define LATENCY_SECONDS 1.0
 #define MAX_LATENCIES 1000
 #define MIN_LATENCIES 20
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
 
 static int compare_seconds(const void *a, const void *b) {
     double left = *(const double *)a, right = *(const double *)b;
@@ -37,14 +32,14 @@ gs_status gs_bench_build(gs_bench *bench, gs_error *err) {
     gs_add_options add = GS_ADD_OPTIONS_INIT;
     gs_change_options train = GS_CHANGE_OPTIONS_INIT;
     add.progress = train.progress = gs_terminal_progress();
-    double began = now();
+    double began = gs_seconds();
     gs_status status = gs_index_add(bench->index, bench->base, &add, err);
     if (status == GS_ERR_INVALID) gs_error_locate(err, bench->base_info->name, 0);
     if (status == GS_OK) status = gs_index_get_info(bench->index, &bench->info, err);
     /* The index would wait for more rows before it made the lists that were asked for. */
     if (status == GS_OK && bench->info.lists_fixed && !bench->info.trained)
         status = gs_index_train(bench->index, (gs_view){0}, &train, err);
-    bench->build_seconds = now() - began;
+    bench->build_seconds = gs_seconds() - began;
     if (status == GS_OK) status = gs_index_get_info(bench->index, &bench->info, err);
     return status == GS_OK ? gs_device_describe(bench->info.device, &bench->device, err) : status;
 }
@@ -72,11 +67,11 @@ static gs_status search(searcher *s, int64_t first, int64_t count, double *secon
     if (status != GS_OK) return status;
     s->first = first;
     s->count = count;
-    double began = now();
-    status = gs_index_search(s->bench->index, gs_bench_rows(s->bench->queries, first, count),
-                             &s->options, gs_bench_rows(s->distances, first, count),
-                             gs_bench_rows(s->ids, first, count), err);
-    *seconds += now() - began;
+    double began = gs_seconds();
+    status = gs_index_search(s->bench->index, gs_values_slice(s->bench->queries, first, count),
+                             &s->options, gs_values_slice(s->distances, first, count),
+                             gs_values_slice(s->ids, first, count), err);
+    *seconds += gs_seconds() - began;
     if (status == GS_ERR_INVALID) gs_error_locate(err, s->bench->queries_name, first);
     return status;
 }

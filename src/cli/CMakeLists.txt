@@ -3,7 +3,7 @@ if(NOT TARGET gs_formats)
 endif()
 
 add_executable(gsearch_cli
-  main.c command.c index_options.c lock.c make_index.c open.c terminal.c
+  main.c args.c change_index.c command.c index_options.c lock.c make_index.c open.c terminal.c
   add.c build.c convert.c info.c remove.c search.c verify.c)
 gs_configure(gsearch_cli)
 set_target_properties(gsearch_cli PROPERTIES OUTPUT_NAME gsearch)

@@ -1,5 +1,5 @@
 /* gsearch add: puts more vectors into an index file. */
-#include "cli/lock.h"
+#include "cli/change_index.h"
 #include "cli/make_index.h"
 #include "cli/open.h"
 #include <stdio.h>

@@ -1,10 +1,8 @@
-/* Parsing a command's arguments, and printing its help. */
+/* Each command's table of options, which its parser and its help share. */
 #include "cli/command.h"
 
-#include <errno.h>
 #include <getopt.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* getopt_long returns this plus an option's place in the table, clear of every letter. */
@@ -101,10 +99,6 @@ static const gs_option *table_find(const option_table *table, int code) {
     return NULL;
 }
 
-static const char *dashes(const char *name) {
-    return name[1] ? "--" : "-";
-}
-
 static gs_status add_operand(gs_args *args, const char *word, gs_error *err) {
     if (args->operand_count == args->command->max_operands)
         return gs_fail(err, GS_ERR_USAGE, "unexpected argument '%s'", word);
@@ -123,7 +117,7 @@ static gs_status add_option(gs_args *args, const option_table *table, int code, 
     if (code == ':') return gs_fail(err, GS_ERR_USAGE, "%s needs a value", word);
     if (code == '?') return gs_fail(err, GS_ERR_USAGE, "%.*s takes no value", length, word);
     if (!option->repeats && gs_args_has(args, option->name))
-        return gs_fail(err, GS_ERR_USAGE, "%s%s is given twice", dashes(option->name),
+        return gs_fail(err, GS_ERR_USAGE, "%s%s is given twice", gs_option_dashes(option->name),
                        option->name);
     if (args->given_count == GS_MAX_OPTIONS)
         return gs_fail(err, GS_ERR_USAGE, "more than %d options", GS_MAX_OPTIONS);
@@ -165,7 +159,7 @@ static void print_options(const gs_option *options) {
         if (!option->help) continue;
         int width = printf("  ");
         if (option->letter && option->name[1]) width += printf("-%c, ", option->letter);
-        width += printf("%s%s %s", dashes(option->name), option->name,
+        width += printf("%s%s %s", gs_option_dashes(option->name), option->name,
                         option->value ? option->value : "");
         printf("%*s %s\n", width < 23 ? 23 - width : 0, "", option->help);
     }
@@ -186,60 +180,9 @@ void gs_command_print_help(const gs_command *command) {
     }
 }
 
-const char *gs_args_nth(const gs_args *args, const char *name, int n) {
-    for (int i = 0; i < args->given_count; i++)
-        if (strcmp(args->given[i].option->name, name) == 0 && n-- == 0) return args->given[i].value;
-    return NULL;
-}
-
-const char *gs_args_text(const gs_args *args, const char *name) {
-    return gs_args_nth(args, name, 0);
-}
-
-bool gs_args_has(const gs_args *args, const char *name) {
-    return gs_args_text(args, name) != NULL;
-}
-
 const char *gs_args_first_of(const gs_args *args, unsigned wanted) {
     for (size_t i = 0; i < GROUP_COUNT; i++)
         for (const gs_option *option = groups[i].options; option->name; option++)
             if (wanted & groups[i].group && gs_args_has(args, option->name)) return option->name;
     return NULL;
-}
-
-gs_status gs_option_integer(const char *name, const char *text, int64_t lowest, int64_t highest,
-                            int64_t *value, gs_error *err) {
-    char *end, limit[32] = "up";
-    errno = 0;
-    int64_t parsed = strtoll(text, &end, 10);
-    if (end != text && !*end && !errno && parsed >= lowest && parsed <= highest) {
-        *value = parsed;
-        return GS_OK;
-    }
-    if (highest < INT64_MAX || errno) snprintf(limit, sizeof limit, "to %" PRId64, highest);
-    return gs_fail(err, GS_ERR_USAGE, "%s%s: got '%s', expected a whole number from %" PRId64 " %s",
-                   dashes(name), name, text, lowest, limit);
-}
-
-gs_status gs_option_real(const char *name, const char *text, double lowest, double highest,
-                         double *value, gs_error *err) {
-    char *end;
-    double parsed = strtod(text, &end);
-    if (end == text || *end || !(parsed >= lowest && parsed <= highest))
-        return gs_fail(err, GS_ERR_USAGE, "%s%s: got '%s', expected a number from %g to %g",
-                       dashes(name), name, text, lowest, highest);
-    *value = parsed;
-    return GS_OK;
-}
-
-gs_status gs_args_integer(const gs_args *args, const char *name, int64_t lowest, int64_t highest,
-                          int64_t *value, gs_error *err) {
-    const char *text = gs_args_text(args, name);
-    return text ? gs_option_integer(name, text, lowest, highest, value, err) : GS_OK;
-}
-
-gs_status gs_args_real(const gs_args *args, const char *name, double lowest, double highest,
-                       double *value, gs_error *err) {
-    const char *text = gs_args_text(args, name);
-    return text ? gs_option_real(name, text, lowest, highest, value, err) : GS_OK;
 }

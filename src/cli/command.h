@@ -17,10 +17,15 @@ typedef struct gs_option {
     bool repeats;      /* may be given more than once */
 } gs_option;
 
+/* What goes before an option's name: "-k", but "--kind". */
+static inline const char *gs_option_dashes(const char *name) {
+    return name[1] ? "--" : "-";
+}
+
 /* Options that several commands share. */
 enum {
     GS_GROUP_INDEX = 1, /* --kind --metric --storage --lists --transform --constant --seed */
-    GS_GROUP_RUN = 2,   /* --device --threads */
+    GS_GROUP_RUN = 2,   /* --device --threads --scratch-bytes */
     GS_GROUP_INPUT = 4, /* --format --header --id-column and the rest of gs_setting */
     GS_GROUP_QUERY = 8  /* their --query-* forms, for a command whose second operand is queries */
 };
@@ -73,6 +78,9 @@ GS_NODISCARD gs_status gs_args_integer(const gs_args *args, const char *name, in
                                        int64_t highest, int64_t *value, gs_error *err);
 GS_NODISCARD gs_status gs_args_real(const gs_args *args, const char *name, double lowest,
                                     double highest, double *value, gs_error *err);
+/* A number of bytes, with K, M or G for powers of 1,024. */
+GS_NODISCARD gs_status gs_args_size(const gs_args *args, const char *name, int64_t *value,
+                                    gs_error *err);
 /* The same checks on any text, such as one item of a list. name is the option's. */
 GS_NODISCARD gs_status gs_option_integer(const char *name, const char *text, int64_t lowest,
                                          int64_t highest, int64_t *value, gs_error *err);

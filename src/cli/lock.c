@@ -1,10 +1,8 @@
 /* Making the commands that replace one file take turns. */
 #include "cli/lock.h"
 
-#include "cli/index_options.h"
-#include "cli/open.h"
+#include "base/error.h"
 #include "cli/terminal.h"
-#include "io/output.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -49,28 +47,4 @@ gs_status gs_cli_lock(const char *path, int *lock, gs_error *err) {
 
 void gs_cli_unlock(int lock) {
     if (lock >= 0) close(lock);
-}
-
-gs_status gs_cli_change_index(gs_args *args, const char *path, gs_index_change change,
-                              int64_t *before, int64_t *after, gs_error *err) {
-    if (strcmp(path, "-") == 0)
-        return gs_fail(err, GS_ERR_USAGE, "the index must be a file, not '-'");
-    gs_index *index = NULL;
-    gs_index_info old = GS_INDEX_INFO_INIT, now = GS_INDEX_INFO_INIT;
-    gs_open_options options;
-    int lock = -1;
-    gs_status status = gs_cli_open_options(args, &options, err);
-    if (status == GS_OK) status = gs_cli_lock(path, &lock, err);
-    if (status == GS_OK) status = gs_cli_load(path, &options, &index, err);
-    if (status == GS_OK) status = gs_index_get_info(index, &old, err);
-    if (status == GS_OK) status = change(args, index, err);
-    if (status == GS_OK) status = gs_index_get_info(index, &now, err);
-    if (status == GS_OK && now.changes != old.changes)
-        status = gs_output_write_index(index, path, NULL, gs_terminal_progress(), err);
-    gs_cli_unlock(lock);
-    gs_index_free(index);
-    gs_terminal_clear();
-    *before = old.rows;
-    *after = now.rows;
-    return status;
 }

@@ -1,5 +1,5 @@
 /* gsearch remove: takes rows out of an index file. */
-#include "cli/lock.h"
+#include "cli/change_index.h"
 #include "cli/open.h"
 #include "cli/terminal.h"
 #include <stdio.h>

@@ -3,6 +3,7 @@
 #include "cli/make_index.h"
 #include "cli/open.h"
 #include "cli/terminal.h"
+#include "index/metric.h"
 #include "io/formula.h"
 #include "io/report.h"
 #include "io/values.h"
@@ -96,9 +97,9 @@ static gs_status print_label_of(search *s, int64_t id, gs_error *err) {
 }
 
 static bool is_within(const search *s, float distance) {
-    bool largest_is_best =
-        s->maker.info.metric == GS_METRIC_IP || s->maker.info.metric == GS_METRIC_COSINE;
-    return !s->has_radius || (largest_is_best ? distance >= s->radius : distance <= s->radius);
+    if (!s->has_radius) return true;
+    return gs_metric_prefers_large(s->maker.info.metric) ? distance >= s->radius
+                                                         : distance <= s->radius;
 }
 
 static gs_status print_hits(search *s, int64_t query, const int64_t *ids, const float *distances,

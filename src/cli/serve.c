@@ -26,21 +26,6 @@ static const gs_option serve_options[] = {
     {.name = "snapshot-bytes", .value = "SIZE", .help = "changes between snapshots; default 64M"},
     {0}};
 
-/* A number of bytes, with K, M or G for powers of 1,024. */
-static gs_status read_size(const gs_args *args, const char *name, int64_t *value, gs_error *err) {
-    const char *text = gs_args_text(args, name), *units = "KMG";
-    if (!text) return GS_OK;
-    char *end;
-    long long number = strtoll(text, &end, 10);
-    const char *unit = *end ? strchr(units, *end) : NULL;
-    int shift = unit ? 10 * (int)(unit - units + 1) : 0;
-    if (number < 1 || number > (((int64_t)1 << 50) >> shift) || end[unit != NULL])
-        return gs_fail(err, GS_ERR_USAGE, "--%s: got '%s', expected a size such as 4096 or 64M",
-                       name, text);
-    *value = number << shift;
-    return GS_OK;
-}
-
 static gs_status read_limits(const gs_args *args, gs_server_options *options, gs_error *err) {
     const struct {
         const char *name;
@@ -61,7 +46,7 @@ static gs_status read_limits(const gs_args *args, gs_server_options *options, gs
     for (size_t i = 0; status == GS_OK && i < sizeof limits / sizeof *limits; i++)
         status = limits[i].highest ? gs_args_integer(args, limits[i].name, 1, limits[i].highest,
                                                      limits[i].value, err)
-                                   : read_size(args, limits[i].name, limits[i].value, err);
+                                   : gs_args_size(args, limits[i].name, limits[i].value, err);
     return status;
 }
 

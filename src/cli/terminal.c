@@ -2,12 +2,12 @@
 #include "cli/terminal.h"
 
 #include "base/error.h"
+#include "io/clock.h"
 #include <errno.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <time.h>
 #include <unistd.h>
 
 #define FIRST_DRAW_SECONDS 0.3
@@ -17,12 +17,6 @@
 static atomic_int stop_signal;
 static bool on_terminal, line_drawn;
 static double next_draw;
-
-static double now_seconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
 
 static void ask_to_stop(int number) {
     stop_signal = number;
@@ -50,7 +44,7 @@ void gs_terminal_start(void) {
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     on_terminal = isatty(STDERR_FILENO);
-    next_draw = now_seconds() + FIRST_DRAW_SECONDS;
+    next_draw = gs_seconds() + FIRST_DRAW_SECONDS;
 }
 
 int gs_terminal_stop_signal(void) {
@@ -59,13 +53,13 @@ int gs_terminal_stop_signal(void) {
 
 static bool report(void *user, const char *stage, int64_t done, int64_t total) {
     (void)user;
-    if (on_terminal && now_seconds() >= next_draw) {
+    if (on_terminal && gs_seconds() >= next_draw) {
         if (total > 0)
             fprintf(stderr, "\r%s %3.0f%%\033[K", stage, 100.0 * (double)done / (double)total);
         else
             fprintf(stderr, "\r%s %" PRId64 "\033[K", stage, done);
         line_drawn = true;
-        next_draw = now_seconds() + REDRAW_SECONDS;
+        next_draw = gs_seconds() + REDRAW_SECONDS;
     }
     return !stop_signal;
 }

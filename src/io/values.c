@@ -4,6 +4,7 @@
 #include "base/arith.h"
 #include "base/error.h"
 #include "base/half.h"
+#include "view/convert.h"
 #include <math.h>
 #include <string.h>
 
@@ -23,27 +24,6 @@ gs_view gs_values_slice(gs_view rows, int64_t start, int64_t count) {
 
 int64_t gs_values_block_rows(int64_t dim) {
     return gs_max(1, BLOCK_VALUES / gs_max(dim, 1));
-}
-
-static inline double load(const void *row, gs_dtype dtype, int64_t at) {
-    switch (dtype) {
-    case GS_F32:
-        return ((const float *)row)[at];
-    case GS_F16:
-        return gs_f16_to_float(((const uint16_t *)row)[at]);
-    case GS_BF16:
-        return gs_bf16_to_float(((const uint16_t *)row)[at]);
-    case GS_F64:
-        return ((const double *)row)[at];
-    case GS_I8:
-        return ((const int8_t *)row)[at];
-    case GS_U8:
-        return ((const uint8_t *)row)[at];
-    case GS_I32:
-        return ((const int32_t *)row)[at];
-    default:
-        return (double)((const int64_t *)row)[at];
-    }
 }
 
 /* False if dtype cannot hold the value. */
@@ -88,7 +68,7 @@ gs_status gs_values_check(gs_view rows, const char *name, int64_t first, gs_erro
         if (rows.dtype == GS_F32 && rows.strides[1] == 1 && all_finite(row, rows.shape[1]))
             continue;
         for (int64_t c = 0; c < rows.shape[1]; c++) {
-            double value = load(row, rows.dtype, c * rows.strides[1]);
+            double value = gs_load_f64(row, rows.dtype, c * rows.strides[1]);
             if (!(fabs(value) < F32_OVERFLOW))
                 return refuse(name, first + r, c, value, GS_F32, err);
         }
@@ -118,7 +98,7 @@ gs_status gs_values_convert(gs_view rows, gs_dtype dtype, size_t prefix, const c
             continue;
         }
         for (int64_t c = 0; c < rows.shape[1]; c++) {
-            double value = load(from, rows.dtype, c * rows.strides[1]);
+            double value = gs_load_f64(from, rows.dtype, c * rows.strides[1]);
             if (!store(to, dtype, c, value)) return refuse(name, first + r, c, value, dtype, err);
         }
     }

@@ -18,8 +18,8 @@ add_library(gs_server STATIC
   log.c printer.c server.c
   http/body.c http/connections.c http/exchange.c http/guard.c http/listener.c http/reply.c
   http/request.c
-  routes/about.c routes/fields.c routes/indexes.c routes/metrics.c routes/routes.c routes/rows.c
-  routes/search.c
+  routes/about.c routes/arrays.c routes/fields.c routes/indexes.c routes/metrics.c routes/routes.c
+  routes/rows.c routes/search.c
   store/archive.c store/batcher.c store/catalog.c store/database.c store/folder.c
   store/journal.c store/keeper.c store/metadata.c store/store.c store/where.c
   store/where_cache.c)

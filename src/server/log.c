@@ -1,4 +1,4 @@
-/* Lines on standard error, and the clock that times them. */
+/* Lines on standard error. */
 #include "server/log.h"
 
 #include <stdarg.h>
@@ -30,10 +30,4 @@ void gs_log(const char *format, ...) {
     /* One write keeps lines whole between threads. A log that fails must not stop the service. */
     ssize_t written = write(STDERR_FILENO, line, length);
     (void)written;
-}
-
-double gs_seconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }

@@ -3,6 +3,7 @@
 
 #include "base/alloc.h"
 #include "base/pool.h"
+#include "io/clock.h"
 #include "server/http/exchange.h"
 #include "server/http/listener.h"
 #include "server/http/request.h"

@@ -1,7 +1,7 @@
 /* The open connections. */
 #include "server/http/connections.h"
 
-#include "server/log.h"
+#include "io/clock.h"
 
 #include <sys/socket.h>
 

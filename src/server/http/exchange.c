@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/arith.h"
+#include "io/clock.h"
 #include "server/http/body.h"
 #include "server/http/guard.h"
 #include "server/http/reply.h"

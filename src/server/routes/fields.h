@@ -4,8 +4,6 @@
 
 #include "server/http/request.h"
 
-#include <gsearch/io.h>
-
 /* Fills request->fields, and refuses any name that the route does not take. */
 gs_status gs_fields_read(gs_request *request);
 
@@ -16,6 +14,9 @@ gs_status gs_field_require(gs_request *request, const char *name);
 gs_status gs_field_mismatch(gs_request *request, const char *name, json_t *value,
                             const char *expected);
 
+/* False unless value is a whole number that is known exactly. */
+bool gs_json_to_integer(json_t *value, int64_t *out);
+
 /* These leave out as it is for an absent field. Limits are inclusive. */
 gs_status gs_field_integer(gs_request *request, const char *name, int64_t lowest, int64_t highest,
                            int64_t *out);
@@ -25,20 +26,5 @@ gs_status gs_field_boolean(gs_request *request, const char *name, bool *out);
 gs_status gs_field_string(gs_request *request, const char *name, const char **out);
 /* "threads", which the server's own --threads caps. */
 gs_status gs_field_threads(gs_request *request, int64_t *out);
-
-/* A view and whatever holds its elements. It starts zeroed, and an absent field leaves it so. */
-typedef struct gs_array {
-    gs_view view;
-    void *memory;
-    gs_vector_file *file;
-} gs_array;
-
-void gs_array_release(gs_array *array);
-gs_status gs_field_ids(gs_request *request, const char *name, gs_array *out);
-/* Rows of the index's dim: from that field, or from the body if that is .npy. If ids is not NULL,
- * such a body may go on with a second .npy array, of ids. */
-gs_status gs_field_rows(gs_request *request, const char *name, gs_array *out, gs_array *ids);
-/* A number, or nested arrays of numbers, as f32. */
-gs_status gs_field_tensor(gs_request *request, const char *name, json_t *value, gs_array *out);
 
 #endif

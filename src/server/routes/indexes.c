@@ -1,5 +1,5 @@
 /* The routes that create, describe, copy and delete whole indexes. */
-#include "server/routes/fields.h"
+#include "server/routes/arrays.h"
 #include "server/routes/routes.h"
 #include "server/store/archive.h"
 

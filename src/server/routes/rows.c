@@ -1,6 +1,6 @@
 /* The routes that change an index, and the one that reads a row back. */
 #include "base/alloc.h"
-#include "server/routes/fields.h"
+#include "server/routes/arrays.h"
 #include "server/routes/routes.h"
 #include "server/store/metadata.h"
 

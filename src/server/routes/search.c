@@ -1,7 +1,8 @@
 /* The search route. */
 #include "base/alloc.h"
 #include "base/arith.h"
-#include "server/routes/fields.h"
+#include "index/metric.h"
+#include "server/routes/arrays.h"
 #include "server/routes/routes.h"
 
 #include <float.h>
@@ -134,8 +135,7 @@ static bool can_merge(const search *s) {
 static bool is_within_radius(const search *s, float distance) {
     gs_metric metric = s->request->store->metric;
     if (!s->has_radius) return true;
-    bool largest_is_best = metric == GS_METRIC_IP || metric == GS_METRIC_COSINE;
-    return largest_is_best ? distance >= s->radius : distance <= s->radius;
+    return gs_metric_prefers_large(metric) ? distance >= s->radius : distance <= s->radius;
 }
 
 static gs_status search_best(search *s) {

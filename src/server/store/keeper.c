@@ -2,6 +2,7 @@
 #include "server/store/keeper.h"
 
 #include "base/arith.h"
+#include "io/clock.h"
 #include "server/log.h"
 #include "server/options.h"
 

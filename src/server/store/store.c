@@ -2,7 +2,7 @@
 #include "server/store/store.h"
 
 #include "base/alloc.h"
-#include "server/log.h"
+#include "io/clock.h"
 #include "server/options.h"
 #include "server/store/metadata.h"
 

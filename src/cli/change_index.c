@@ -1,0 +1,33 @@
+/* Changing an index file in place. */
+#include "cli/change_index.h"
+
+#include "cli/index_options.h"
+#include "cli/lock.h"
+#include "cli/open.h"
+#include "cli/terminal.h"
+#include "io/output.h"
+#include <string.h>
+
+gs_status gs_cli_change_index(gs_args *args, const char *path, gs_index_change change,
+                              int64_t *before, int64_t *after, gs_error *err) {
+    if (strcmp(path, "-") == 0)
+        return gs_fail(err, GS_ERR_USAGE, "the index must be a file, not '-'");
+    gs_index *index = NULL;
+    gs_index_info old = GS_INDEX_INFO_INIT, now = GS_INDEX_INFO_INIT;
+    gs_open_options options;
+    int lock = -1;
+    gs_status status = gs_cli_open_options(args, &options, err);
+    if (status == GS_OK) status = gs_cli_lock(path, &lock, err);
+    if (status == GS_OK) status = gs_cli_load(path, &options, &index, err);
+    if (status == GS_OK) status = gs_index_get_info(index, &old, err);
+    if (status == GS_OK) status = change(args, index, err);
+    if (status == GS_OK) status = gs_index_get_info(index, &now, err);
+    if (status == GS_OK && now.changes != old.changes)
+        status = gs_output_write_index(index, path, NULL, gs_terminal_progress(), err);
+    gs_cli_unlock(lock);
+    gs_index_free(index);
+    gs_terminal_clear();
+    *before = old.rows;
+    *after = now.rows;
+    return status;
+}
