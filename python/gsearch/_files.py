@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from dataclasses import dataclass
 from typing import Any
 
@@ -98,17 +99,21 @@ def import_faiss(
     *,
     metric: str | None = None,
     storage: str | None = None,
+    renumber: bool = False,
+    scratch_bytes: int | None = None,
 ) -> Index:
     """Opens a FAISS Flat or IVFFlat file, or an fp16 form, with its ids, centroids and lists.
 
     metric and storage replace the file's own: say ``"cosine"`` if its inner product meant that.
+    With renumber the ids are 0 to n - 1 in the file's order, for a file whose own ids repeat or are
+    negative.
     """
-    placement = Placement.of(device, threads, None)
+    placement = Placement.of(device, threads, scratch_bytes)
     handle, _, _ = _core.import_faiss(
         _checks.path(path),
         None if metric is None else _checks.text(metric, "metric"),
         None if storage is None else _checks.text(storage, "storage"),
-        None,
+        io.BytesIO() if renumber else None,
         *placement,
     )
     return Index._around(handle, placement)

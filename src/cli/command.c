@@ -28,6 +28,7 @@ static const gs_option index_options[] = {
 static const gs_option run_options[] = {
     {.name = "device", .value = "DEVICE", .help = "auto (default), cpu, cuda or cuda:N"},
     {.name = "threads", .value = "N", .help = "the most threads to use (default: every core)"},
+    {.name = "scratch-bytes", .value = "SIZE", .help = "a cap on working memory, such as 64M"},
     {0}};
 
 static const gs_option input_options[] = {

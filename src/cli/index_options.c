@@ -25,10 +25,12 @@ gs_status gs_cli_open_options(const gs_args *args, gs_open_options *options, gs_
     *options = (gs_open_options){.struct_size = sizeof *options,
                                  .device = gs_args_text(args, "device"),
                                  .progress = gs_terminal_progress()};
-    int64_t threads = 0;
+    int64_t threads = 0, scratch_bytes = 0;
     gs_device device;
     gs_status status = gs_args_integer(args, "threads", 1, GS_MAX_THREADS, &threads, err);
+    if (status == GS_OK) status = gs_args_size(args, "scratch-bytes", &scratch_bytes, err);
     options->threads = (int)threads;
+    options->scratch_bytes = (size_t)scratch_bytes;
     if (status != GS_OK || !options->device) return status;
     return as_usage(gs_device_find(options->device, &device, err));
 }
@@ -41,6 +43,7 @@ gs_status gs_cli_index_options(const gs_args *args, gs_index_options *options, g
     *options = (gs_index_options){.struct_size = sizeof *options,
                                   .device = run.device,
                                   .threads = run.threads,
+                                  .scratch_bytes = run.scratch_bytes,
                                   .metric_text = gs_args_text(args, "metric"),
                                   .transform = gs_args_text(args, "transform")};
     if (status == GS_OK && kind) status = gs_kind_parse(kind, &options->kind, err);

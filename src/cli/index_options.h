@@ -9,7 +9,7 @@
  * wrong usage. */
 GS_NODISCARD gs_status gs_cli_index_options(const gs_args *args, gs_index_options *options,
                                             gs_error *err);
-/* Sets device, threads and progress from GS_GROUP_RUN. */
+/* Sets progress, and the fields of GS_GROUP_RUN. */
 GS_NODISCARD gs_status gs_cli_open_options(const gs_args *args, gs_open_options *options,
                                            gs_error *err);
 /* Creates the empty index that the options describe for these vectors, with the file's own

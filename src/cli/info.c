@@ -5,6 +5,7 @@
 #include <gsearch/device.h>
 #include <jansson.h>
 #include <stdio.h>
+#include <string.h>
 
 static json_t *describe_device(gs_device device, gs_error *err) {
     gs_device_description d;
@@ -33,6 +34,13 @@ static gs_status describe_machine(json_t **out, gs_error *err) {
     return GS_OK;
 }
 
+static json_t *name_constants(const gs_index_info *info) {
+    json_t *names = json_array();
+    for (int i = 0; i < info->constant_count; i++)
+        json_array_append_new(names, json_string(info->constants[i].name));
+    return names;
+}
+
 static gs_status describe_index(const gs_index *index, const gs_input_info *file, json_t **out,
                                 gs_error *err) {
     gs_index_info i = GS_INDEX_INFO_INIT;
@@ -41,13 +49,23 @@ static gs_status describe_index(const gs_index *index, const gs_input_info *file
     *out = json_pack("{ss sI sI ss ss ss ss*}", "format", file->format, "rows", (json_int_t)i.rows,
                      "dim", (json_int_t)i.dim, "kind", gs_kind_name(i.kind), "metric",
                      i.metric_text, "storage", gs_dtype_name(i.storage), "transform", i.transform);
-    if (i.transform) json_object_set_new(*out, "stored_dim", json_integer(i.stored_dim));
+    if (i.transform)
+        json_object_update_new(*out, json_pack("{sI sb}", "stored_dim", (json_int_t)i.stored_dim,
+                                               "transform_fitted", i.transform_fitted));
+    if (i.constant_count) json_object_set_new(*out, "constants", name_constants(&i));
     if (i.kind == GS_KIND_IVF)
-        json_object_update_new(
-            *out, json_pack("{sI sb}", "lists", (json_int_t)i.lists, "trained", i.trained));
+        json_object_update_new(*out,
+                               json_pack("{sI sI sb}", "lists", (json_int_t)i.lists, "lists_wanted",
+                                         (json_int_t)i.lists_wanted, "trained", i.trained));
     if (file->nprobe) json_object_set_new(*out, "nprobe", json_integer(file->nprobe));
     json_object_update_new(*out, json_pack("{sI sI}", "largest_id", (json_int_t)i.largest_id,
                                            "labels", (json_int_t)i.labels));
+    if (strcmp(file->format, "index") != 0) return GS_OK;
+    /* jansson's integers are signed. */
+    json_t *seed =
+        i.seed <= INT64_MAX ? json_integer((json_int_t)i.seed) : json_sprintf("%" PRIu64, i.seed);
+    json_object_update_new(*out,
+                           json_pack("{so sI}", "seed", seed, "changes", (json_int_t)i.changes));
     return GS_OK;
 }
 
@@ -78,24 +96,31 @@ static gs_status describe_file(gs_args *args, json_t **out, gs_error *err) {
     return status;
 }
 
+static void print_value(json_t *value) {
+    if (json_is_integer(value))
+        printf(" %lld", json_integer_value(value));
+    else if (json_is_string(value))
+        printf(" %s", json_string_value(value));
+    else if (json_is_boolean(value))
+        fputs(json_is_true(value) ? " yes" : " no", stdout);
+    for (size_t i = 0; i < json_array_size(value); i++)
+        print_value(json_array_get(value, i));
+}
+
 static void print_fields(json_t *object, int indent) {
     const char *key;
     json_t *value;
     json_object_foreach(object, key, value) {
-        if (json_is_array(value)) {
+        if (strcmp(key, "devices") == 0) {
             for (size_t i = 0; i < json_array_size(value); i++) {
                 printf("device\n");
                 print_fields(json_array_get(value, i), 2);
             }
             continue;
         }
-        printf("%*s%-*s ", indent, "", 16 - indent, key);
-        if (json_is_integer(value))
-            printf("%lld\n", json_integer_value(value));
-        else
-            puts(json_is_string(value) ? json_string_value(value)
-                 : json_is_true(value) ? "yes"
-                                       : "no");
+        printf("%*s%-*s", indent, "", 16 - indent, key);
+        print_value(value);
+        putchar('\n');
     }
 }
 

@@ -12,7 +12,9 @@ static const char *unmet_option(const gs_args *args, const gs_index_options *wan
                                 const gs_index_info *info, bool ours) {
     if (gs_args_has(args, "kind") && wanted->kind != info->kind) return "kind";
     if (gs_args_has(args, "storage") && wanted->storage != info->storage) return "storage";
-    if (gs_args_has(args, "lists") && wanted->lists != info->lists) return "lists";
+    if (gs_args_has(args, "lists") && wanted->lists != info->lists &&
+        wanted->lists != info->lists_wanted)
+        return "lists";
     if (gs_args_has(args, "seed") && wanted->seed != info->seed) return "seed";
     if (wanted->metric_text && strcmp(wanted->metric_text, info->metric_text) != 0) return "metric";
     if (wanted->transform && (!info->transform || strcmp(wanted->transform, info->transform) != 0))
@@ -80,10 +82,8 @@ gs_status gs_index_maker_fill(const gs_args *args, gs_index_maker *maker, gs_err
     if (status != GS_OK || !maker->needs_rows || !info->lists_fixed || info->trained) return status;
 
     /* The index would wait for more rows before it made the lists that were asked for. */
-    int64_t lists = 0;
     gs_change_options options = {.struct_size = sizeof options, .progress = gs_terminal_progress()};
-    status = gs_args_integer(args, "lists", 1, GS_MAX_LISTS, &lists, err);
-    if (status == GS_OK && info->rows >= lists)
+    if (info->rows >= info->lists_wanted)
         status = gs_index_train(maker->index, (gs_view){0}, &options, err);
     return status == GS_OK ? gs_index_get_info(maker->index, &maker->info, err) : status;
 }

@@ -43,6 +43,9 @@ static gs_status read_options(const gs_args *args, search *s, gs_error *err) {
     if (status == GS_OK) status = gs_args_real(args, "radius", -FLT_MAX, FLT_MAX, &radius, err);
     if (status != GS_OK) return status;
     s->radius = (float)radius;
+    s->options.strict_nprobe = gs_args_has(args, "strict-nprobe");
+    if (s->options.strict_nprobe && !s->options.nprobe)
+        return gs_fail(err, GS_ERR_USAGE, "--strict-nprobe applies only with --nprobe");
     if (gs_args_has(args, "recall") && s->options.recall == 0)
         return gs_fail(err, GS_ERR_USAGE, "--recall: got 0, expected a number above 0, up to 1");
     if (gs_args_has(args, "recall") && s->options.nprobe)
@@ -209,6 +212,7 @@ static const gs_option options[] = {
      .value = "N",
      .help = "hits for each query (default 10; with --radius, no limit)"},
     {.name = "nprobe", .value = "N", .help = "IVF lists to probe"},
+    {.name = "strict-nprobe", .help = "probe no more than that, even for fewer than k hits"},
     {.name = "recall",
      .value = "R",
      .help = "the recall for IVF to reach (default 0.95; 1 is exact)"},

@@ -35,6 +35,7 @@ static gs_status read_limits(const gs_args *args, gs_server_options *options, gs
                   {"max-upload-bytes", &options->max_upload_bytes, 0},
                   {"max-queued-bytes", &options->max_queued_bytes, 0},
                   {"snapshot-bytes", &options->snapshot_bytes, 0},
+                  {"scratch-bytes", &options->scratch_bytes, 0},
                   {"max-results", &options->max_results, INT32_MAX},
                   {"max-connections", &options->max_connections, 100000},
                   {"max-requests", &options->max_requests, 100000},

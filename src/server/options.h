@@ -14,8 +14,9 @@ typedef struct gs_server_options {
     const char *allow_hosts; /* comma-separated names that a keyless server also answers to */
     bool allow_keyless;      /* on an address other than loopback */
     bool quiet;
-    const char *device; /* NULL: as each index asks */
-    int64_t threads;    /* 0: as each index asks */
+    const char *device;    /* NULL: as each index asks */
+    int64_t threads;       /* 0: as each index asks */
+    int64_t scratch_bytes; /* for an index that asks for none; 0: the device's default */
 
     int64_t max_json_bytes, max_body_bytes, max_upload_bytes, max_queued_bytes;
     int64_t max_results, max_connections, max_requests, max_indexes;

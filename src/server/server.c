@@ -116,7 +116,7 @@ static gs_status serve(gs_server *server, gs_listener *listener, const stop_watc
 static gs_status load_and_serve(gs_server *server, gs_listener *listener, stop_watch *watch,
                                 gs_error *err) {
     const gs_server_options *options = &server->options;
-    gs_placement forced = {.threads = options->threads};
+    gs_placement forced = {.threads = options->threads, .scratch_bytes = options->scratch_bytes};
     snprintf(forced.device, sizeof forced.device, "%s", options->device ? options->device : "");
     double start = gs_seconds();
     gs_status status = gs_catalog_open(&server->catalog, options->data, options->max_indexes,

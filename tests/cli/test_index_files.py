@@ -50,6 +50,21 @@ def test_the_same_rows_give_the_same_file_from_any_format():
     assert len(files) == 1
 
 
+def test_an_index_too_small_for_its_lists_still_fits_the_options_that_built_it():
+    x, flags = save("x.npy", normal(3, 2)), ["--kind", "ivf", "--lists", 40]
+    run("build", x, "-o", "a.gsi", *flags)
+    assert info("a.gsi").items() >= {"lists": 1, "lists_wanted": 40, "trained": False}.items()
+    assert hits("a.gsi", x, *flags) == hits(x, x)
+    assert "does not fit" in refusal("search", "a.gsi", x, "--lists", 41, status=2)
+
+
+def test_info_names_constants():
+    flags = "--metric", "sum(a * q * x) + b", "--constant", "a=2", "--constant", "b=1"
+    run("build", save("x.npy", normal(3, 2)), "-o", "a.gsi", *flags)
+    assert info("a.gsi")["constants"] == ["a", "b"]
+    assert b"\nconstants        a b\n" in run("info", "a.gsi").stdout
+
+
 def test_info():
     x = save("x.npy", clustered(600, 5))
     run("build", x, "-o", "a", "--kind", "ivf", "--lists", 7, "--metric", "ip", "--storage", "f16")

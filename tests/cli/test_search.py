@@ -184,6 +184,8 @@ def test_queries_one_column_short_suggest_the_flag():
         (["--lists", 4], "lists"),
         (["--nprobe", 2], "--nprobe"),
         (["--kind", "ivf", "--nprobe", 2, "--recall", 0.9], "not both"),
+        (["--kind", "ivf", "--strict-nprobe"], "only with --nprobe"),
+        (["--scratch-bytes", "1X"], "--scratch-bytes"),
         (["--recall", 0], "--recall"),
         (["--recall", 1.5], "--recall"),
         (["--radius", "nan"], "--radius"),
@@ -197,6 +199,19 @@ def test_queries_one_column_short_suggest_the_flag():
 )
 def test_wrong_usage_exits_with_2(line, flags, named):
     assert named in refusal("search", *line, *flags, status=2)
+
+
+def test_strict_nprobe_probes_no_further_for_k_hits():
+    x = save("x.npy", np.float32([[0], [1], [100], [101]]))
+    words = x, x, "--kind", "ivf", "--lists", 2, "--nprobe", 1, "-k", 3
+    assert ids_of(hits(*words))[0] == [0, 1, 2]
+    assert ids_of(hits(*words, "--strict-nprobe")) == [[0, 1], [1, 0], [2, 3], [3, 2]]
+
+
+def test_a_cap_on_working_memory_changes_no_result():
+    x, q = save("x.npy", clustered(2000, 24)), save("q.npy", clustered(300, 24, 1))
+    words = "search", x, q, "--kind", "ivf"
+    assert run(*words, "--scratch-bytes", "1M").stdout == run(*words).stdout
 
 
 def test_help_and_missing_arguments():

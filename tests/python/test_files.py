@@ -4,7 +4,7 @@ import gzip
 import gsearch
 import numpy as np
 import pytest
-from support import assert_same_bits, filled, need
+from support import assert_same_bits, filled, need, run_python
 
 
 @pytest.mark.parametrize(
@@ -52,6 +52,30 @@ def test_hdf5(samples):
     queries = gsearch.read_vectors(path, dataset="test")
     assert (truth.format, len(truth.vectors)) == ("hdf5", len(queries))
     assert base.shape[1] == queries.shape[1]
+
+
+def test_reading_hdf5_leaves_no_process_behind(tmp_path, rows):
+    np.save(tmp_path / "x.npy", rows)
+    code = """
+        import os, subprocess, sys, gsearch
+        subprocess.run([sys.executable, "-m", "gsearch", "convert", *sys.argv[1:]], check=True)
+        kept = [gsearch.read_vectors(sys.argv[2], max_rows=count) for count in (None, 7)]
+        try:
+            os.waitpid(-1, os.WNOHANG)
+        except ChildProcessError:
+            print(*map(len, kept))
+    """
+    assert run_python(code, tmp_path / "x.npy", tmp_path / "x.h5") == "600 7\n"
+
+
+def test_a_faiss_file_with_repeated_ids_can_be_renumbered(tmp_path, rows):
+    faiss, path = need("faiss"), tmp_path / "index.faiss"
+    theirs = faiss.index_factory(12, "IDMap,Flat")
+    theirs.add_with_ids(rows[:3], np.array([7, 7, 2]))
+    faiss.write_index(theirs, str(path))
+    with pytest.raises(gsearch.Error, match="renumber"):
+        gsearch.import_faiss(path)
+    assert_same_bits([gsearch.import_faiss(path, renumber=True).get([0, 1, 2])], [rows[:3]])
 
 
 def test_faiss_files_both_ways(tmp_path, rows, queries):

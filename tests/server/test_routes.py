@@ -31,6 +31,21 @@ def test_an_index_is_created_described_listed_and_deleted(client):
     assert client.create("b", dim=3).get().ok()["metric"] == "l2"
 
 
+def test_the_description_agrees_with_the_programs(client, tmp_path):
+    options = {"kind": "ivf", "lists": 40, "seed": 5, "transform": "center"}
+    index = client.create("x", dim=2, metric="sum(w * q * x)", constants={"w": [1, 2]}, **options)
+    assert index.get().ok().items() >= {"largest_id": -1, "transform_fitted": False}.items()
+    index.add(normal(1, 3, 2), ids=[4, 9, 2], labels=["a", None, "b"])
+    described = index.get().ok()
+    expected = {"lists_wanted": 40, "largest_id": 9, "labels": 2, "transform_fitted": True}
+    assert described.items() >= expected.items()
+    (tmp_path / "x.gsi").write_bytes(index.get("/snapshot").data)
+    printed = json.loads(run("info", "--json", tmp_path / "x.gsi").stdout)
+    assert printed.pop("format") == "index"
+    assert printed.items() <= described.items()
+    assert described.keys() - printed.keys() == {"name", "device", "threads", "bytes"}
+
+
 @pytest.mark.parametrize("kind", ["flat", "ivf"])
 @pytest.mark.parametrize("metric", ["l2", "ip", "cosine"])
 def test_search_agrees_with_brute_force(client, kind, metric):

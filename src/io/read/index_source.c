@@ -101,6 +101,7 @@ static gs_status load_faiss(gs_input *input, const gs_input_index_options *given
     gs_faiss_import_options options = {.struct_size = sizeof options,
                                        .device = given->open.device,
                                        .threads = given->open.threads,
+                                       .scratch_bytes = given->open.scratch_bytes,
                                        .seed = given->seed,
                                        .metric = given->metric,
                                        .storage = given->storage,

@@ -18,6 +18,7 @@ static void print_recipe(const gs_index_info *info, gs_printer *text) {
         gs_printer_string(text, info->transform, strlen(info->transform));
     else
         gs_printer_put(text, "null");
+    gs_printer_printf(text, ",\"transform_fitted\":%s", info->transform_fitted ? "true" : "false");
     gs_printer_printf(text, ",\"stored_dim\":%" PRId64 ",\"constants\":[", info->stored_dim);
     for (int i = 0; i < info->constant_count; i++) {
         if (i) gs_printer_put(text, ",");
@@ -37,6 +38,9 @@ static gs_status print_index(gs_store *store, gs_printer *text, gs_error *err) {
     gs_printer_printf(
         text, ",\"storage\":\"%s\",\"lists\":%" PRId64 ",\"trained\":%s,\"seed\":%" PRIu64,
         gs_dtype_name(info.storage), info.lists, info.trained ? "true" : "false", info.seed);
+    gs_printer_printf(
+        text, ",\"lists_wanted\":%" PRId64 ",\"largest_id\":%" PRId64 ",\"labels\":%" PRId64,
+        info.lists_wanted, info.largest_id, info.labels);
     if (info.device.type == GS_DEVICE_CPU)
         gs_printer_put(text, ",\"device\":\"cpu\"");
     else
@@ -92,6 +96,7 @@ static gs_status read_placement(gs_request *request, gs_placement *asked, gs_pla
     if (!name && options->device)
         snprintf(used->device, sizeof used->device, "%s", options->device);
     if (!used->threads) used->threads = options->threads;
+    if (!used->scratch_bytes) used->scratch_bytes = options->scratch_bytes;
     return status;
 }
 

@@ -162,6 +162,7 @@ gs_status gs_store_open(const char *folder, const gs_placement *forced, gs_progr
     if (forced->device[0]) memcpy(placement.device, forced->device, sizeof placement.device);
     if (forced->threads && (!placement.threads || placement.threads > forced->threads))
         placement.threads = forced->threads;
+    if (!placement.scratch_bytes) placement.scratch_bytes = forced->scratch_bytes;
 
     gs_open_options options = gs_placement_options(&placement, progress);
     if (status == GS_OK)

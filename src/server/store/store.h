@@ -56,7 +56,8 @@ typedef struct gs_store {
  * discarded, so that its folder goes away unless the catalog gives it a name. */
 gs_status gs_store_create(const char *folder, gs_index *index, const gs_placement *placement,
                           gs_progress progress, gs_store **out, gs_error *err);
-/* Loads the snapshot and replays the journal. What forced gives overrides the stored placement. */
+/* Loads the snapshot and replays the journal. Of forced, the device replaces the stored one, the
+ * threads are a cap, and the scratch bytes are a default. */
 gs_status gs_store_open(const char *folder, const gs_placement *forced, gs_progress progress,
                         gs_store **out, gs_error *err);
 void gs_store_retain(gs_store *store);
