@@ -60,6 +60,10 @@ def test_merging_puts_nan_after_infinity_and_before_missing_hits():
     assert routing.merge_nearest([first, second], False)[1].tolist() == [[4, 9, 1]]
 
 
+def test_it_has_every_public_name_of_an_index():
+    assert {name for name in dir(gsearch.Index) if name[0] != "_"} <= set(dir(ShardedIndex))
+
+
 def test_ray_stays_on_loopback_with_no_dashboard():
     assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"]
     assert "dashboard" not in ray._private.worker._global_node.all_processes
@@ -110,6 +114,11 @@ def test_ivf_shards_and_their_copy(rows, queries):
         stats = gsearch.SearchStats()
         assert_nearest(index.search(queries, 5, nprobe=4, stats=stats), exact_values(queries, rows))
         assert (index.lists, stats.lists_probed) == (8, 8 * len(queries))
+        distances = exact_values(rows, index.centroids()).reshape(600, 2, 4)
+        shard, nearest = np.divmod(index.assignments(), 4)
+        assert shard.tolist() == routing.shard_of(index.ids(), 2).tolist()
+        own = distances[range(600), shard]
+        assert np.allclose(own[range(600), nearest], own.min(axis=1))
         with index.copy() as other:
             assert_same_bits(other.search(queries, 5, nprobe=1), index.search(queries, 5, nprobe=1))
             other.remove(range(600))

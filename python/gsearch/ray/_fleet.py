@@ -95,10 +95,10 @@ class Fleet:
             self._start(lost)
             return lost
 
-    def copy(self, plan: Plan) -> Fleet:
+    def copy(self) -> Fleet:
         """New actors with the same rows and the same last save."""
         with self.lock:
-            other = Fleet(len(self), plan, self._slots[0].origin)
+            other = Fleet(len(self), self.plan, self._slots[0].origin)
             for number, slot in enumerate(self._slots):
                 if slot.unsaved:
                     (snapshot,) = self.read({number: ("snapshot",)})

@@ -261,6 +261,17 @@ class ShardedIndex:
         """Every id, in rising order."""
         return np.sort(np.concatenate(self._fleet.read(self._fleet.everywhere("ids"))))
 
+    def centroids(self) -> NDArray[np.float32]:
+        """The centroids of every shard in turn, [lists, dim]. Each shard must be trained."""
+        return np.concatenate(self._fleet.read(self._fleet.everywhere("centroids")))
+
+    def assignments(self) -> Ids:
+        """The list that holds each row, in the order of ``ids()``, as a row of ``centroids()``."""
+        ids, lists, counts = zip(*self._fleet.read(self._fleet.everywhere("lists")), strict=True)
+        firsts = np.cumsum([0, *counts[:-1]])
+        numbers = np.concatenate([own + first for own, first in zip(lists, firsts, strict=True)])
+        return numbers[np.argsort(np.concatenate(ids))]
+
     def save(self, path: Path) -> None:
         """Saves to a folder that every node can reach, replacing any save there atomically."""
         folder = _folder.resolve(path)
@@ -298,7 +309,7 @@ class ShardedIndex:
         """An independent copy on new actors. Unsaved shards pass through this process."""
         with self._fleet.lock:
             other = type(self).__new__(type(self))
-            other._hold(self._fleet.copy(self._fleet.plan), self._largest_id)
+            other._hold(self._fleet.copy(), self._largest_id)
             return other
 
     def close(self) -> None:

@@ -113,6 +113,10 @@ class Shard:
     def _rows(self) -> int:
         return len(self._index)
 
+    def _lists(self) -> tuple[_routing.Ids, _routing.Ids, int]:
+        """The ids, the list of each, and the number of lists."""
+        return self._index.ids(), self._index.assignments(), self._index.lists
+
     def _constants(self) -> dict[str, Any]:
         return self._index.constants
 
