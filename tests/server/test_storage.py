@@ -51,6 +51,13 @@ def test_a_restart_gives_the_same_answers(serve, storage, snapshot_bytes):
     assert index.add(normal(4, 1, 8)) == [902]
 
 
+def test_a_cap_on_working_memory_changes_no_answer(serve):
+    free = observe(fill(serve(data="free").client(), kind="ivf"))
+    capped = serve("--scratch-bytes", "64K")
+    assert observe(fill(capped.client(), kind="ivf")) == free
+    assert observe(capped.crash_and_restart().index("x")) == free
+
+
 def test_a_change_of_many_slices_is_replayed_whole(serve):
     rows, labels = normal(5, 9000, 64), [str(i) for i in range(9000)]
     server = serve()
