@@ -233,9 +233,12 @@ class Index(Fields):
             strict_nprobe=strict,
             threads=threads,
         )
-        if strict or params is not None or k > store.serials.size:
-            _common.pad(distances, serials)
-        return distances, store.serials.rank(serials)
+        positions = store.serials.rank(serials)
+        may_miss = strict or params is not None or k > store.serials.size
+        # Missing hits come last, so for one query a look at its last hit can rule them out.
+        if may_miss and (len(serials) != 1 or serials.item(-1) < 0):
+            _common.pad(distances, positions, serials < 0)
+        return distances, positions
 
     def _allowed(self, params: SearchParameters | None) -> IdSet | None:
         """The serial numbers that pass the selector. Finding them reads every id, so the last

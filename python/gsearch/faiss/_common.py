@@ -101,11 +101,12 @@ def positive_k(k: int) -> int:
     return number
 
 
-def pad(distances: NDArray[np.float32], positions: NDArray[np.int64]) -> None:
-    """FAISS gives a missing hit the largest float, not infinity."""
-    # Missing hits come last, so one query that has none needs no pass over its distances.
-    if len(positions) != 1 or positions.item(-1) < 0:
-        distances.clip(-_FLOAT_MAX, _FLOAT_MAX, out=distances)
+def pad(
+    distances: NDArray[np.float32], rows: NDArray[np.int64], missing: NDArray[np.bool_]
+) -> None:
+    """FAISS gives a missing hit row -1 and the largest float, not infinity."""
+    distances.clip(-_FLOAT_MAX, _FLOAT_MAX, out=distances)
+    rows[missing] = -1
 
 
 def deliver(result: NDArray[Any], out: NDArray[Any] | None, name: str) -> NDArray[Any]:

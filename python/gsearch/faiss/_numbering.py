@@ -52,12 +52,8 @@ class Numbering:
         return rows if self._room is None else self._room[rows]
 
     def rank(self, numbers: Int64s) -> Int64s:
-        """The inverse of ``at``, for numbers that rise from 0 or more. Each is present, or -1."""
-        if self._room is None:
-            return numbers
-        rows: Int64s = self._room[: self.size].searchsorted(numbers)
-        # A row is never past its own number, so this changes only those of -1.
-        return np.minimum(rows, numbers)
+        """The inverse of ``at``, for numbers that rise and are all present."""
+        return numbers if self._room is None else self._room[: self.size].searchsorted(numbers)
 
     def find(self, numbers: Int64s) -> Int64s:
         """The last row that has each number, or -1."""
