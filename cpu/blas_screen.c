@@ -52,7 +52,7 @@ static void centre_rows(const gs_blas_screen *screen, const gs_encoder *encoder,
         float *base = floats + (size_t)GS_LINE_BASE * GS_PANEL_ROWS;
         float *slack = floats + (size_t)GS_LINE_SLACK * GS_PANEL_ROWS;
         if (r < block.rows) {
-            gs_slot slot = {block.segment->extent, block.first + r};
+            gs_slot slot = gs_stretch_slot(block, r);
             gs_centre_row(encoder, gs_slot_read(encoder, slot, out), out, base, slack);
         } else {
             memset(out, 0, (size_t)dim * sizeof *out);
@@ -82,7 +82,7 @@ void gs_blas_screen_run(gs_blas_screen *screen, gs_hunter *hunter, gs_stretch bl
     bool direct = count < FEWEST_QUERIES || (!screen->products && !allocate(screen, dim));
     int64_t step = direct ? gs_max(DIRECT_BYTES / 4 / dim, 1) : screen->tile_rows;
     for (int64_t done = 0; done < block.rows; done += step) {
-        gs_stretch part = {block.segment, block.first + done, gs_min(step, block.rows - done)};
+        gs_stretch part = gs_stretch_part(block, done, step);
         if (direct) {
             for (int64_t q = 0; q < count; q++)
                 gs_hunt_take_all(hunter, hunts[q], part);

@@ -63,6 +63,11 @@ static void score(gs_hunter *hunter, gs_hunt *hunt, const gs_slot *slots, int64_
     }
 }
 
+static void score_many(gs_hunter *hunter, gs_hunt *hunt, const gs_slot *slots, int64_t count) {
+    for (int64_t first = 0; first < count; first += SCORE_BATCH)
+        score(hunter, hunt, slots + first, gs_min(SCORE_BATCH, count - first));
+}
+
 static void drop_hopeless(gs_hunter *hunter, gs_hunt *hunt) {
     int64_t kept =
         hunter->encoder.tier->rank->pick(hunt->scores, hunt->slacks, hunt->waiting,
@@ -134,44 +139,35 @@ void gs_hunt_settle(gs_hunter *hunter, gs_hunt *hunt) {
     for (int64_t wanted = hunt->best.k; wanted && hunt->waiting > wanted + wanted / 2 + 8;
          wanted *= 4)
         review(hunter, hunt, wanted);
-    for (int64_t first = 0; first < hunt->waiting; first += SCORE_BATCH)
-        score(hunter, hunt, hunt->slots + first, gs_min(SCORE_BATCH, hunt->waiting - first));
+    score_many(hunter, hunt, hunt->slots, hunt->waiting);
     hunt->waiting = hunt->fresh = 0;
     set_limit(hunt);
 }
 
 static gs_slot slot_of(gs_stretch block, const gs_scored *hits, int32_t entry) {
     int64_t panel = hits->panels[(uint32_t)entry / GS_PANEL_ROWS];
-    return (gs_slot){block.segment->extent,
-                     block.first + panel * GS_PANEL_ROWS + (uint32_t)entry % GS_PANEL_ROWS};
+    return gs_stretch_slot(block, panel * GS_PANEL_ROWS + (uint32_t)entry % GS_PANEL_ROWS);
 }
 
 /* Sinks the scores of rows that are masked or lie past the block. */
 static void hide_rows(gs_stretch block, gs_scored *hits) {
-    const uint64_t *skip = block.segment->skip;
-    for (int64_t h = skip ? 0 : hits->count - 1; h < hits->count; h++) {
-        int64_t start = (int64_t)hits->panels[h] * GS_PANEL_ROWS, row = block.first + start;
-        uint32_t hidden = skip ? (uint32_t)(skip[row / 64] >> row % 64) : 0;
-        if (block.rows - start < GS_PANEL_ROWS) hidden |= ~0u << (block.rows - start);
-        for (hidden &= 0xffff; hidden; hidden &= hidden - 1)
+    for (int64_t h = gs_stretch_mask(block) ? 0 : hits->count - 1; h < hits->count; h++) {
+        uint32_t hidden = gs_hidden_lanes(block, (int64_t)hits->panels[h] * GS_PANEL_ROWS);
+        for (; hidden; hidden &= hidden - 1)
             hits->scores[h * GS_PANEL_ROWS + __builtin_ctz(hidden)] = -INFINITY;
     }
 }
 
 /* With no limit yet every row survives, so the block's most promising k are scored at once. */
 static void seed(gs_hunter *hunter, gs_hunt *hunt, gs_stretch block, gs_scored *hits) {
-    float *scores = hits->scores;
     int64_t count =
-        pick_best(hunter, scores, hits->slacks, hits->count * GS_PANEL_ROWS, hunt->best.k);
-    for (int64_t first = 0; first < count; first += SCORE_BATCH) {
-        gs_slot slots[SCORE_BATCH];
-        int64_t size = gs_min(SCORE_BATCH, count - first);
-        for (int64_t i = 0; i < size; i++) {
-            slots[i] = slot_of(block, hits, hunter->picked[first + i]);
-            scores[hunter->picked[first + i]] = -INFINITY;
-        }
-        score(hunter, hunt, slots, size);
+        pick_best(hunter, hits->scores, hits->slacks, hits->count * GS_PANEL_ROWS, hunt->best.k);
+    gs_slot slots[GS_SCREEN_ROWS];
+    for (int64_t i = 0; i < count; i++) {
+        slots[i] = slot_of(block, hits, hunter->picked[i]);
+        hits->scores[hunter->picked[i]] = -INFINITY;
     }
+    score_many(hunter, hunt, slots, count);
     set_limit(hunt);
     hunt->next_review = 2 * hunt->screened;
 }

@@ -7,8 +7,8 @@
 #define GS_CPU_HUNT_H
 
 #include "cpu/best.h"
-#include "cpu/extent.h"
 #include "cpu/range.h"
+#include "cpu/stretch.h"
 
 typedef struct gs_hunt {
     _Alignas(64) gs_screen_query screen;
@@ -37,12 +37,6 @@ typedef struct gs_hunter {
     gs_range *range;     /* NULL unless this is a range search */
     int worker;
 } gs_hunter;
-
-/* Consecutive rows of a segment, from the start of a panel. */
-typedef struct gs_stretch {
-    const gs_segment *segment;
-    int64_t first, rows;
-} gs_stretch;
 
 /* Starts a hunt whose query, best and buffers are set, or moves it to another screen. */
 void gs_hunt_start(gs_hunter *hunter, gs_hunt *hunt);

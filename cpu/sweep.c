@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "cpu/blas_screen.h"
+#include "cpu/pack.h"
 
 /* Codes that many tiles of queries pass over stay in the L2 cache. */
 #define BLOCK_BYTES (160 << 10)
@@ -24,6 +25,7 @@ struct gs_sweeper {
     gs_screen_hits hits[GS_TILE_QUERIES];
     gs_hunter hunter;
     gs_blas_screen blas;
+    gs_packer packer;
     gs_sweep_plan plan;
     gs_share share;
     int64_t blocks; /* met so far in this share, by any part */
@@ -72,6 +74,7 @@ gs_sweeper *gs_sweeper_create(const gs_sweep_plan *plan, int worker) {
     size_t order = reserve(&used, n, sizeof(int32_t));
     size_t members = reserve(&used, grouped ? plan->pairs : 0, sizeof(int32_t));
     size_t ends = reserve(&used, grouped ? job->list_count : 0, sizeof(int64_t));
+    size_t packed = reserve(&used, n >= GS_FEWEST_QUERIES_TO_PACK, BLOCK_BYTES);
     size_t buffers = reserve(&used, n, buffer_bytes(plan));
     char *memory = gs_alloc_aligned(1, used);
     if (!memory) return NULL;
@@ -84,6 +87,7 @@ gs_sweeper *gs_sweeper_create(const gs_sweep_plan *plan, int worker) {
     sweeper->hunter.range = plan->range;
     sweeper->hunter.worker = worker;
     sweeper->blas = (gs_blas_screen){.max_bytes = plan->blas_bytes};
+    sweeper->packer.panels = (uint8_t *)(memory + packed);
     sweeper->plan = *plan;
     sweeper->stats = (gs_search_stats){0};
     sweeper->hunts = (gs_hunt *)(memory + hunts);
@@ -157,10 +161,6 @@ static bool int8_is_losing(const gs_hunt *hunt) {
     return hunt->scored > hunt->screened / 8 + 16 * hunt->best.k + 512;
 }
 
-static const uint8_t *panels_of(gs_stretch block) {
-    return gs_slot_lane((gs_slot){block.segment->extent, block.first});
-}
-
 /* In a large batch each query's state has left the cache since its last list. */
 static void prefetch_tile(const gs_sweeper *sweeper, int64_t first, int64_t count) {
     size_t bytes = code_bytes(sweeper->hunter.encoder.codec), stride = buffer_bytes(&sweeper->plan);
@@ -178,8 +178,11 @@ static void prefetch_tile(const gs_sweeper *sweeper, int64_t first, int64_t coun
 static void screen_int8(gs_sweeper *sweeper, gs_stretch block, gs_stretch next, int64_t count) {
     gs_hunter *hunter = &sweeper->hunter;
     const gs_panel_shape *shape = &hunter->encoder.codec->shape;
-    gs_panel_run run = {panels_of(block), gs_ceil_div(block.rows, GS_PANEL_ROWS),
-                        (uintptr_t)panels_of(next), 0};
+    block = gs_pack(&sweeper->packer, shape, block, count);
+    if (block.rows == 0) return;
+    gs_panel_run run = {block.places ? sweeper->packer.panels : gs_stretch_panels(block),
+                        gs_ceil_div(block.rows, GS_PANEL_ROWS), (uintptr_t)gs_stretch_panels(next),
+                        0};
     int64_t steps = run.count * shape->groups / 2, tiles = gs_ceil_div(count, GS_TILE_QUERIES);
     int64_t next_bytes = gs_min(gs_ceil_div(next.rows, GS_PANEL_ROWS) * shape->bytes, BLOCK_BYTES);
     run.ahead_step = (uintptr_t)gs_min(next_bytes / (steps * tiles), 64);
@@ -201,10 +204,6 @@ static void screen_int8(gs_sweeper *sweeper, gs_stretch block, gs_stretch next, 
                 sweeper->screens[tile[q] - sweeper->hunts] = LEAVING_INT8;
         }
     }
-}
-
-static gs_stretch piece_of(gs_stretch block, int64_t start, int64_t rows) {
-    return (gs_stretch){block.segment, block.first + start, gs_min(rows, block.rows - start)};
 }
 
 /* Makes the visit that is due. next may be empty. */
@@ -230,14 +229,15 @@ static void make_visit(gs_sweeper *sweeper, gs_stretch next) {
     int64_t pieces = gs_ceil_div(panels * sweeper->hunter.encoder.codec->shape.bytes, BLOCK_BYTES);
     int64_t step = gs_ceil_div(panels, pieces) * GS_PANEL_ROWS;
     for (int64_t done = 0; on_int8 && done < block.rows; done += step)
-        screen_int8(sweeper, piece_of(block, done, step),
-                    done + step < block.rows ? piece_of(block, done + step, step) : next, on_int8);
+        screen_int8(sweeper, gs_stretch_part(block, done, step),
+                    done + step < block.rows ? gs_stretch_part(block, done + step, step) : next,
+                    on_int8);
     if (on_blas)
         gs_blas_screen_run(&sweeper->blas, &sweeper->hunter, block, sweeper->on_blas, on_blas);
 }
 
 static void make_last_visit(gs_sweeper *sweeper) {
-    if (sweeper->due.count) make_visit(sweeper, piece_of(sweeper->due.block, 0, 0));
+    if (sweeper->due.count) make_visit(sweeper, gs_stretch_part(sweeper->due.block, 0, 0));
 }
 
 /* Cuts wholly hidden runs of 64 rows from both ends of a block that starts on a multiple of 64. */
@@ -259,8 +259,7 @@ static void sweep_list(gs_sweeper *sweeper, int64_t list, const int32_t *members
         for (int64_t first = 0; first < segment->rows; first += GS_SCREEN_ROWS) {
             if (sweeper->blocks++ % sweeper->share.parts != sweeper->share.part) continue;
             if (sweeper->plan.range && gs_range_failed(sweeper->plan.range)) return;
-            gs_stretch block =
-                trim((gs_stretch){segment, first, gs_min(GS_SCREEN_ROWS, segment->rows - first)});
+            gs_stretch block = trim(gs_stretch_of(segment, first, GS_SCREEN_ROWS));
             if (block.rows <= 0) continue;
             if (sweeper->due.count) make_visit(sweeper, block);
             sweeper->due = (visit){block, members, count};
@@ -303,7 +302,7 @@ static void run_round(gs_sweeper *sweeper, int64_t wanted, int64_t step) {
             for (int64_t first = 0; first < list->segments[s].rows; first += step)
                 for (gs_hunt *hunt = hunts; hunt < end; hunt++)
                     gs_hunt_advance_round(&sweeper->hunter, hunt,
-                                          (gs_stretch){&list->segments[s], first, step});
+                                          gs_stretch_of(&list->segments[s], first, step));
     for (gs_hunt *hunt = hunts; hunt < end; hunt++)
         gs_hunt_end_round(&sweeper->hunter, hunt);
 }

@@ -18,7 +18,8 @@ struct gs_filter {
     /* A filter made of gs_id_sets alone is remembered by the index. The cache lock guards these. */
     uint64_t allow_key, deny_key;
     gs_filter *next;
-    int64_t holders, queries;
+    int64_t holders;
+    double waste;        /* rows that its searches have screened in vain */
     gs_extent *gathered; /* with the layout's codec, or with one that the filter owns */
 };
 

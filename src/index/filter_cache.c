@@ -5,13 +5,17 @@
 #include "base/arith.h"
 #include "index/arguments.h"
 #include "index/sample.h"
+#include <math.h>
 
 /* An index remembers its latest filters, in up to this share of its own memory. */
 #define MOST_FILTERS 64
 #define MEMORY_DIVISOR 8
 /* Gathering a row costs about as much as screening it for this many queries. To measure it again,
  * time a filtered Flat search at several batch sizes with and without gathering. */
-#define QUERIES_A_GATHER 400
+#define QUERIES_A_GATHER 800
+/* The same for packing a row's codes, and the share of the rows that a packed scan still wastes. */
+#define QUERIES_A_PACKING 16
+#define PACKED_WASTE_DIVISOR 32
 /* Fewer rows than this get a codec of their own. Fitting one is cheap at that size, and the index's
  * may spend longer on projecting each query than the whole scan would take. */
 #define OWN_CODEC_ROWS 4096
@@ -129,17 +133,22 @@ void gs_filter_let_go(const gs_index *index, gs_filter *filter) {
     gs_filters_free(unused);
 }
 
-/* A masked scan pays for each panel that holds a match. Gathering is worth it once that waste,
- * over all the queries that have used the filter, exceeds its own cost. */
-static bool is_worth_gathering(const gs_filter *filter, const gs_call *call, int64_t queries) {
-    const gs_layout *layout = filter->layout;
-    double matches = (double)filter->matches, rows = (double)layout->rows;
-    double bytes = (double)layout->list_bytes * matches / rows;
-    double masked = rows * matches / (matches + rows / GS_PANEL_ROWS);
-    return filter->matches > 0 &&
-           bytes <=
-               (double)(call->scratch_bytes ? call->scratch_bytes / 2 : DEFAULT_GATHER_BYTES) &&
-           (masked - matches) * (double)queries > matches * QUERIES_A_GATHER;
+/* The rows that one call screens in vain. A masked scan pays for each panel that holds a match,
+ * until the batch is large enough for the CPU to close up each block's matches by itself. */
+static double waste_of(const gs_filter *filter, const gs_call *call, int64_t queries) {
+    double matches = (double)filter->matches, rows = (double)filter->layout->rows;
+    double masked = rows * matches / (matches + rows / GS_PANEL_ROWS + 1) - matches;
+    double waste = fmax(masked, 0) * (double)queries;
+    if (call->context->device.type != GS_DEVICE_CPU) return waste;
+    return fmin(waste, rows / PACKED_WASTE_DIVISOR * (double)queries + matches * QUERIES_A_PACKING);
+}
+
+/* Gathering is worth it once the waste of all the calls that used the filter exceeds its cost. */
+static bool is_worth_gathering(const gs_filter *filter, const gs_call *call, double waste) {
+    double matches = (double)filter->matches;
+    double room = (double)(call->scratch_bytes ? call->scratch_bytes / 2 : DEFAULT_GATHER_BYTES);
+    return waste > matches * QUERIES_A_GATHER &&
+           (double)filter->layout->list_bytes * matches <= room * (double)filter->layout->rows;
 }
 
 static gs_status copy_matches(const gs_filter *filter, const gs_work *work, gs_extent **out,
@@ -162,10 +171,10 @@ gs_status gs_filter_gather(const gs_index *index, gs_filter *filter, const gs_wo
                            int64_t queries, gs_extent **out, gs_error *err) {
     pthread_mutex_t *mutex = &cache_of(index)->lock.cache;
     pthread_mutex_lock(mutex);
-    queries = filter->queries += queries;
+    double waste = filter->waste += waste_of(filter, &work->call, queries);
     *out = filter->gathered;
     pthread_mutex_unlock(mutex);
-    if (*out || !is_worth_gathering(filter, &work->call, queries)) return GS_OK;
+    if (*out || !is_worth_gathering(filter, &work->call, waste)) return GS_OK;
 
     gs_extent *extent = NULL;
     gs_status status = copy_matches(filter, work, &extent, err);

@@ -72,6 +72,25 @@ Test(scan, every_strain_gives_the_sorted_best) {
     cr_expect_geq(tried, STRAIN_COUNT * 8);
 }
 
+Test(scan, a_batch_screens_no_hidden_row) {
+    uint64_t skip[ROWS / 64 + 1];
+    int64_t shown = 0;
+    for (size_t w = 0; w < sizeof skip / sizeof *skip; w++)
+        skip[w] = w / 16 == 1 && w != 20 ? UINT64_MAX : 0xfedcba9876543210u * (2 * w + 1) | 0xff;
+    for (int64_t r = 0; r < ROWS; r++)
+        shown += !(skip[r / 64] >> r % 64 & 1);
+    for (int round = 0; round < 6; round++) {
+        fixture f;
+        gs_row_format format = {DIM, (gs_metric)(round % 3), round / 3 ? GS_I8 : GS_F32};
+        cr_assert(fixture_init(&f, STRAIN_NORMAL, format, 0, ROWS, 40));
+        f.call.threads = 1;
+        gs_search_stats stats = {0};
+        cr_expect_eq(wrong_hits(&f, 40, 10, skip, &stats), 0, "round %d", round);
+        if (gs_tier_get()->screen) cr_expect_eq(stats.rows_screened, shown * 40, "round %d", round);
+        fixture_release(&f);
+    }
+}
+
 Test(scan, most_rows_are_never_scored) {
     fixture f;
     cr_assert(fixture_init(&f, STRAIN_OFFSET, (gs_row_format){DIM, GS_METRIC_L2, GS_F32}, 0, ROWS,

@@ -1,0 +1,39 @@
+/* Closing up the codes of a masked block. */
+#include "cpu/pack.h"
+
+/* Moving a panel costs as much as screening it for this many queries. To measure it again, time a
+ * filtered Flat search at several batch sizes with and without packing. */
+#define QUERIES_A_MOVE 16
+
+static int64_t list_visible(gs_stretch block, uint16_t *places) {
+    int64_t count = 0;
+    for (int64_t start = 0; start < block.rows; start += GS_PANEL_ROWS)
+        for (uint32_t shown = ~gs_hidden_lanes(block, start) & 0xffff; shown; shown &= shown - 1)
+            places[count++] = (uint16_t)(start + __builtin_ctz(shown));
+    return count;
+}
+
+/* Spare lanes repeat the last row, since kernels load whole panels. */
+static void fill_panel(const gs_panel_shape *shape, const uint8_t *from, const uint16_t *places,
+                       int64_t count, uint8_t *panel) {
+    for (int64_t lane = 0; lane < GS_PANEL_ROWS; lane++) {
+        int64_t place = places[gs_min(lane, count - 1)];
+        const uint8_t *row =
+            from + place / GS_PANEL_ROWS * shape->bytes + place % GS_PANEL_ROWS * 4;
+        for (int64_t at = 0, bytes = shape->bytes; at < bytes; at += GS_LINE_BYTES)
+            memcpy(panel + lane * 4 + at, row + at, 4);
+    }
+}
+
+gs_stretch gs_pack(gs_packer *packer, const gs_panel_shape *shape, gs_stretch block,
+                   int64_t queries) {
+    if (!block.segment->skip || queries < GS_FEWEST_QUERIES_TO_PACK) return block;
+    int64_t count = list_visible(block, packer->places);
+    int64_t before = gs_ceil_div(block.rows, GS_PANEL_ROWS);
+    int64_t after = gs_ceil_div(count, GS_PANEL_ROWS);
+    if ((before - after) * queries <= after * QUERIES_A_MOVE) return block;
+    for (int64_t p = 0; p < after; p++)
+        fill_panel(shape, gs_stretch_panels(block), packer->places + p * GS_PANEL_ROWS,
+                   count - p * GS_PANEL_ROWS, packer->panels + p * shape->bytes);
+    return (gs_stretch){block.segment, block.first, count, packer->places};
+}

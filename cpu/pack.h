@@ -1,0 +1,19 @@
+/* Closing up the codes of a masked block, so that a screen spends nothing on the hidden rows. */
+#ifndef GS_CPU_PACK_H
+#define GS_CPU_PACK_H
+
+#include "cpu/stretch.h"
+
+#define GS_FEWEST_QUERIES_TO_PACK 12
+
+typedef struct gs_packer {
+    uint8_t *panels; /* one panel fewer than the largest block has */
+    uint16_t places[GS_SCREEN_ROWS];
+} gs_packer;
+
+/* Returns the block's visible rows, with their codes in packer->panels, if that pays for this many
+ * queries. Otherwise returns the block as it is. */
+gs_stretch gs_pack(gs_packer *packer, const gs_panel_shape *shape, gs_stretch block,
+                   int64_t queries);
+
+#endif
