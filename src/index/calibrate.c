@@ -142,14 +142,14 @@ static void note_ranks(study *s, int64_t query, const float *values, const int64
         rank_of[numbers[rank]] = (int32_t)rank;
         if (query >= s->traced) continue;
         rows += layout->sizes[numbers[rank]];
-        s->traces[query * lists + rank] = (trace_point){
-            gs_probe_gap(metric, values[0], values[rank]), (float)rows / (float)layout->rows};
+        s->traces[query * lists + rank] =
+            (trace_point){gs_probe_gap(metric, values, rank), (float)rows / (float)layout->rows};
     }
     for (int level = 0; level < s->levels; level++) {
         neighbour *near = neighbours_of(s, level, query);
         for (int64_t i = 0; i < s->found[level]; i++) {
             near[i].rank = rank_of[near[i].list];
-            near[i].gap = gs_probe_gap(metric, values[0], values[near[i].rank]);
+            near[i].gap = gs_probe_gap(metric, values, near[i].rank);
         }
     }
 }

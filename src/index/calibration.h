@@ -9,8 +9,8 @@
 
 #include <gsearch/index.h>
 
-/* Raise it with any change to the struct or its meaning. A loader that meets another version
- * calibrates afresh. */
+/* Raise it with any change to the struct, or any after which a stored one would probe less far. A
+ * loader that meets another version calibrates afresh. */
 #define GS_CALIBRATION_VERSION 1
 
 #define GS_CALIBRATION_KS 45
@@ -38,11 +38,20 @@ typedef struct gs_calibration {
 /* Interpolates between the measured points. */
 gs_reach gs_calibration_reach(const gs_calibration *calibration, double k, double recall);
 
-/* How much worse a centroid's value is than the best one's, as a share of the best's distance. */
-static inline float gs_probe_gap(gs_metric metric, float best, float value) {
-    float gap = value > best ? value - best : best - value;
-    float scale = metric == GS_METRIC_COSINE ? 1 - best : best < 0 ? -best : best;
-    return gap < 1e6f * scale ? gap / scale : gap > 0 ? 1e6f : 0;
+/* How much worse the centroid at a rank is than the best, as a share of the best's distance. That
+ * counts as at least 0.8 of the second's: a query that sits on a centroid is not so much nearer to
+ * its neighbours, and all its gaps would look vast. values are best first. */
+static inline float gs_probe_gap(gs_metric metric, const float *values, int64_t rank) {
+    if (rank == 0) return 0;
+    float scale = values[0] < 0 ? -values[0] : values[0], gap = values[0] - values[rank];
+    if (metric != GS_METRIC_IP) {
+        bool cosine = metric == GS_METRIC_COSINE;
+        float least = 0.8f * (cosine ? 1 - values[1] : values[1]);
+        scale = cosine ? 1 - values[0] : values[0];
+        if (scale < least) scale = least;
+        gap = (cosine ? 1 - values[rank] : values[rank]) - scale;
+    }
+    return !(gap > 0) ? 0 : gap < 1e6f * scale ? gap / scale : 1e6f;
 }
 
 /* It never falls as rank and gap rise. Only the four operations are used, so that every machine

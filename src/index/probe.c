@@ -68,8 +68,8 @@ typedef struct horizon {
     float score, rank;
 } horizon;
 
-/* The least rank is half the mean query's. It serves a query that sits almost on a centroid, whose
- * gaps all look vast. */
+/* The least rank is half the mean query's. It serves a query unlike those of the calibration,
+ * whose gaps all look large. */
 static horizon horizon_for(const gs_probe_rule *rule, double k) {
     gs_reach reach = gs_calibration_reach(&rule->layout->calibration, k, rule->recall);
     return (horizon){reach.limit > 0 ? reach.limit : INFINITY,
@@ -101,7 +101,7 @@ static int64_t walk_by_score(const gs_probe_rule *rule, ranking r, int64_t k, ho
         int64_t matches = rule->sizes[r.lists[rank]], rows = layout->sizes[r.lists[rank]];
         if (found == rule->matches) return rank;
         if (found >= k) {
-            float gap = gs_probe_gap(metric, r.values[0], r.values[rank]);
+            float gap = gs_probe_gap(metric, r.values, rank);
             float score = gs_probe_score(layout->calibration.gap_weight, rank, gap);
             if (!is_within(h, rank, score) && is_filtered(rule))
                 h = horizon_for(rule, unfiltered_k(rule, k, kth, found, seen));

@@ -96,8 +96,10 @@ UNIT(probing, query_on_a_centroid_probes_more_than_that_list) {
     matrix centroids = matrix_zeros(subject_info(s).lists, DIM);
     REQUIRE_OK(gs_index_get_centroids(
         s->index, gs_view_matrix(centroids.values, GS_F32, centroids.rows, DIM), &trial.err));
-    double got = recall_of(s, centroids, (request){.k = 10});
-    REQUIRE(got >= 0.94, "recall %g", got);
+    for (int64_t k = 10; k <= 100; k *= 10) {
+        double got = recall_of(s, centroids, (request){.k = k});
+        REQUIRE(got >= 0.94, "k %" PRId64 ": recall %g", k, got);
+    }
     matrix others = matrix_random(NORMAL, centroids.rows, DIM);
     int64_t probed = stats_of(s, centroids, (gs_search_options){0}).lists_probed;
     int64_t usual = stats_of(s, others, (gs_search_options){0}).lists_probed;
