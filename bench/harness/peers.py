@@ -1,5 +1,7 @@
 """gsearch at its default settings against the best of every peer, each tuned for each recall."""
 
+import json
+import math
 import sys
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field
@@ -9,13 +11,16 @@ from . import plot, truth
 from .dataset import Dataset
 from .engines import Engine, Faiss, Gsearch, Hnswlib, Scann, Setting, Usearch
 from .session import Session, Target, at_least, started
-from .tuning import K, Knob, Tuner, list_count
+from .tuning import K, Knob, Tuned, Tuner, list_count
 from .worker import Built, Worker
 
 RECALLS = (0.90, 0.95, 0.99)
 SINGLE_RECALL = 0.95
 SINGLE_QUERIES = 500
-FAMILIES = ("ivf", "sq8", "pq", "rabitq", "panorama", "hnsw", "scann", "hnswlib", "usearch")
+# The usual winners come first. An index of lists that falls this far behind them is tuned and timed
+# on a part of the batch, or it would take most of the run.
+FAMILIES = ("scann", "pq", "hnsw", "hnswlib", "usearch", "rabitq", "sq8", "panorama", "ivf")
+FAR_BEHIND = 2.5
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,7 @@ class Variant:
 class Point:
     setting: Setting
     recall: float
+    queries: int
     qps: float = 0
     single_qps: float = 0
 
@@ -98,12 +104,14 @@ def variants(session: Session, data: Dataset) -> list[Variant]:
     found += [v for v in finer if session.thorough or v.family in ("pq", "scann")]
     for links, effort in ((16, 100), (32, 200)) if session.thorough else ((16, 100),):
         found += _graph_variants(data, session.threads, links, effort)
-    return [variant for variant in found if variant.family in session.peers]
+    wanted = (variant for variant in found if variant.family in session.peers)
+    return sorted(wanted, key=lambda variant: FAMILIES.index(variant.family))
 
 
 def _enter_peer(
-    session: Session, data: Dataset, variant: Variant, ours: Contender, stack: ExitStack
+    session: Session, data: Dataset, variant: Variant, known: list[Contender], stack: ExitStack
 ) -> tuple[Contender, Worker] | None:
+    """Builds and tunes a peer. known holds gsearch, and then the peers so far."""
     package = type(variant.engine).__name__.lower()
     try:
         if not find_spec(package):
@@ -117,10 +125,19 @@ def _enter_peer(
     peer = Contender(variant.family, variant.label, variant.graph, built, worker.describe())
     batch = min(session.batch, len(data.queries))
     tuner = Tuner(worker, data, batch, variant.knob)
+    record = session.cache and worker.cache_path(data, session.cache).with_suffix(".tuned")
+    earlier = json.loads(record.read_text()) if record and record.exists() else {}
     for asked in RECALLS:
+        best = max((p.points[asked].qps for p in known[1:] if asked in p.points), default=0)
+        pace = FAR_BEHIND / best if best and not variant.graph else math.inf
+        start = Tuned(*earlier[str(asked)]) if str(asked) in earlier else None
         # Where gsearch delivers less than was asked, so may the peer.
-        if setting := tuner.tune(min(asked, ours.points[asked].recall)):
-            peer.points[asked] = Point(setting, tuner.trial(setting, batch)[0])
+        if tuned := tuner.tune(min(asked, known[0].points[asked].recall), pace, start):
+            recall, seconds = tuner.trial(tuned.setting, tuned.count)
+            peer.points[asked] = Point(tuned.setting, recall, tuned.count, tuned.count / seconds)
+    if record:
+        winners = {asked: (p.setting, p.queries) for asked, p in peer.points.items()}
+        record.write_text(json.dumps(winners))
     print(f"tuned {variant.label}, built in {built.seconds:.1f} s", file=sys.stderr)
     return peer, worker
 
@@ -129,9 +146,9 @@ def _time(session: Session, data: Dataset, entrants: list[tuple[Contender, Worke
     queries = data.queries[: session.batch]
     for asked in RECALLS:
         runs = [(side.points[asked], worker) for side, worker in entrants if asked in side.points]
-        times = session.in_turns(*(worker.timer(queries, K, p.setting) for p, worker in runs))
-        for (point, _), seconds in zip(runs, times, strict=True):
-            point.qps = len(queries) / seconds
+        timers = (worker.timer(queries[: p.queries], K, p.setting) for p, worker in runs)
+        for (point, _), seconds in zip(runs, session.in_turns(*timers), strict=True):
+            point.qps = point.queries / seconds
         if asked == SINGLE_RECALL:
             few = queries[:SINGLE_QUERIES]
             timers = (worker.timer(few, K, {**p.setting, "threads": 1}, True) for p, worker in runs)
@@ -167,9 +184,12 @@ def peers(session: Session, data: Dataset) -> None:
         ours = Contender("gsearch", "gsearch", False, built, worker.describe())
         for asked in RECALLS:
             ids = worker.search(data.queries[: session.batch], K, {"recall": asked})[1]
-            ours.points[asked] = Point({"recall": asked}, truth.recall(data, ids))
-        entered = [_enter_peer(session, data, v, ours, stack) for v in variants(session, data)]
-        entrants = [(ours, worker), *filter(None, entered)]
+            ours.points[asked] = Point({"recall": asked}, truth.recall(data, ids), len(ids))
+        entrants = [(ours, worker)]
+        for variant in variants(session, data):
+            known = [contender for contender, _ in entrants]
+            if entrant := _enter_peer(session, data, variant, known, stack):
+                entrants.append(entrant)
         _time(session, data, entrants)
 
     contenders = [contender for contender, _ in entrants]

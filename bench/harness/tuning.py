@@ -49,10 +49,17 @@ class Knob:
     companions: tuple[Setting, ...] = ({},)
 
 
+@dataclass(frozen=True)
+class Tuned:
+    setting: Setting
+    count: int  # the queries that it was tuned on
+
+
 class Tuner:
     def __init__(self, worker: Worker, data: Dataset, batch: int, knob: Knob) -> None:
         self.worker, self.data, self.batch, self.knob = worker, data, batch, knob
         self._trials: dict[str, tuple[float, float]] = {}
+        self._last_value = knob.lowest
 
     def trial(self, setting: Setting, count: int) -> tuple[float, float]:
         """Recall and seconds on the first count queries."""
@@ -74,20 +81,30 @@ class Tuner:
             hopeless = reached < recall and seconds > budget
             return reached >= recall
 
-        start = setting.get(name, self.knob.lowest)
+        start = setting.get(name, self._last_value)
         value = smallest(passes, start, self.knob.lowest, self.knob.highest)
+        self._last_value = value or self._last_value
         return None if value is None else {**setting, name: value}
 
-    def tune(self, recall: float) -> Setting | None:
-        """The fastest setting that reaches recall on the batch, or None."""
+    def tune(self, recall: float, pace: float, earlier: Tuned | None = None) -> Tuned | None:
+        """The fastest setting that reaches recall, or None.
+
+        It is tuned on the whole batch, unless it takes over pace seconds a query on a part of it.
+        Given the winner of an earlier sweep, only its knob is turned again.
+        """
+        if earlier and (setting := self._turn(earlier.setting, recall, earlier.count, math.inf)):
+            return Tuned(setting, earlier.count)
         count = min(ROUGH_QUERIES, self.batch)
         ranked: list[tuple[float, Setting]] = []
         for companion in self.knob.companions:
             budget = 1.5 * ranked[0][0] if ranked else math.inf
             if setting := self._turn(companion, recall, count, budget):
-                seconds = min(
-                    self.worker.timer(self.data.queries[:count], K, setting)() for _ in range(2)
-                )
+                seconds = self.worker.timer(self.data.queries[:count], K, setting)()
+                seconds = min(seconds, self.trial(setting, count)[1])
                 ranked = sorted([*ranked, (seconds, setting)], key=lambda entry: entry[0])
-        tuned = (self._turn(setting, recall, self.batch, math.inf) for _, setting in ranked)
-        return next(filter(None, tuned), None)
+        if ranked and ranked[0][0] > pace * count:
+            return Tuned(ranked[0][1], count)
+        for _, rough in ranked:
+            if setting := self._turn(rough, recall, self.batch, math.inf):
+                return Tuned(setting, self.batch)
+        return None

@@ -93,12 +93,15 @@ class Worker:
     def build(self, base: Rows) -> Built:
         return self.call(_build, base)
 
+    def cache_path(self, data: Dataset, cache: Path) -> Path:
+        sample = data.base[:: max(1, len(data.base) // 1000)].tobytes()
+        key = hashlib.sha256(f"{self.engine} {data.base.shape}".encode() + sample).hexdigest()
+        return cache.resolve() / f"{data.name}-{type(self.engine).__name__.lower()}-{key[:12]}"
+
     def build_cached(self, data: Dataset, cache: Path | None) -> Built:
         if cache is None:
             return self.build(data.base)
-        sample = data.base[:: max(1, len(data.base) // 1000)].tobytes()
-        key = hashlib.sha256(f"{self.engine} {data.base.shape}".encode() + sample).hexdigest()
-        path = cache.resolve() / f"{data.name}-{type(self.engine).__name__.lower()}-{key[:12]}"
+        path = self.cache_path(data, cache)
         record = path.with_suffix(".json")
         if record.exists():
             self.call(type(self.engine).load, path, data.base.shape[1])
