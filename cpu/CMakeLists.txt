@@ -2,7 +2,8 @@ option(GSEARCH_SIMDE "For tests: emulate the avx512 tier through SIMDe, on any x
 
 set(float_kernels kernels/distance.c kernels/product.c kernels/rank.c kernels/rows.c)
 gs_add_part(gs_cpu axes.c backend.c blas.c blas_screen.c codec.c codec_fit.c encode.c
-            extent.c hunt.c pack.c range.c rows.c scan.c sweep.c tier.c ${float_kernels})
+            extent.c hunt.c int8_screen.c lone.c pack.c range.c rows.c scan.c sweep.c tier.c
+            ${float_kernels})
 target_link_libraries(gs_cpu PRIVATE gs_blas)
 
 # Only these parts may use more than the architecture's baseline. tier.c checks before it calls.
@@ -15,6 +16,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     target_compile_definitions(gs_cpu_avx512 PRIVATE GS_USE_SIMDE)
     target_compile_options(gs_cpu_avx512 PRIVATE -Wno-psabi)
   else()
+    target_sources(gs_cpu_avx512 PRIVATE ${float_kernels})
     target_compile_options(gs_cpu_avx512 PRIVATE -mavx512f -mavx512vnni -mfma -mf16c)
   endif()
 else()

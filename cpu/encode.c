@@ -69,16 +69,17 @@ static double add_rest(const gs_encoder *encoder, double norm2, float *sketch) {
     return error + (rest * rest > doubt ? doubt / rest : sqrt(doubt));
 }
 
-static void sketch(gs_encoder *encoder, const float *vectors, int64_t count, bool are_queries) {
+static void sketch(gs_encoder *encoder, const float *const *vectors, int64_t count,
+                   bool are_queries) {
     const gs_cpu_codec *codec = encoder->codec;
     int64_t dim = codec->base.format.dim;
     if (!codec->matrix) {
-        encoder->errors[0] = centre(encoder, vectors, are_queries, encoder->sketches).error;
+        encoder->errors[0] = centre(encoder, vectors[0], are_queries, encoder->sketches).error;
         return;
     }
     gs_point points[GS_MAX_ENCODE_BATCH];
     for (int64_t i = 0; i < count; i++)
-        points[i] = centre(encoder, vectors + i * dim, are_queries, encoder->centred + i * dim);
+        points[i] = centre(encoder, vectors[i], are_queries, encoder->centred + i * dim);
     gs_view centred = gs_view_matrix(encoder->centred, GS_F32, count, dim);
     gs_view matrix = gs_view_matrix(codec->matrix, GS_F32, dim, codec->width);
     gs_view sketches = gs_view_matrix(encoder->sketches, GS_F32, count, codec->width);
@@ -151,7 +152,10 @@ void gs_encode_rows(gs_encoder *encoder, const float *rows, int64_t count, uint8
         encode_i8_row(encoder, rows, lanes[0]);
         return;
     }
-    sketch(encoder, rows, count, false);
+    const float *vectors[GS_MAX_ENCODE_BATCH] = {rows};
+    for (int64_t i = 1; i < count; i++)
+        vectors[i] = rows + i * codec->base.format.dim;
+    sketch(encoder, vectors, count, false);
     for (int64_t i = 0; i < count; i++) {
         gs_code_limits limits = {.lane_norm = codec->row_lane_norm};
         gs_point point = quantise(encoder, i, limits, encoder->codes);
@@ -173,18 +177,18 @@ static gs_bound bound_of(const gs_encoder *encoder, const float *query, double r
     return bound;
 }
 
-void gs_sketch_queries(gs_encoder *encoder, const float *queries, int64_t count) {
+void gs_sketch_queries(gs_encoder *encoder, const float *const *queries, int64_t count) {
     sketch(encoder, queries, count, true);
 }
 
-gs_bound gs_encode_query(const gs_encoder *encoder, const float *queries, int64_t i, int8_t *codes,
+gs_bound gs_encode_query(const gs_encoder *encoder, const float *query, int64_t i, int8_t *codes,
                          int32_t *starts) {
     const gs_cpu_codec *codec = encoder->codec;
     gs_row_format format = codec->base.format;
     bool narrow = encoder->tier->narrow_sums;
     gs_code_limits limits = {narrow ? INT16_MAX / codec->row_lane_norm : 0, narrow};
     gs_point point = quantise(encoder, i, limits, codes);
-    gs_bound bound = bound_of(encoder, queries + i * format.dim, int8_rounding(codec), point);
+    gs_bound bound = bound_of(encoder, query, int8_rounding(codec), point);
 
     int32_t sum = 0;
     if (!narrow || format.storage == GS_I8)

@@ -45,9 +45,9 @@ static inline int64_t gs_query_start_count(const gs_cpu_codec *codec) {
     return gs_ceil_div(codec->shape.groups, codec->shape.chunk_groups);
 }
 
-/* Sketches count dense queries. gs_encode_query then finishes each of them. */
-void gs_sketch_queries(gs_encoder *encoder, const float *queries, int64_t count);
-gs_bound gs_encode_query(const gs_encoder *encoder, const float *queries, int64_t i, int8_t *codes,
+/* Sketches count queries. gs_encode_query then finishes each of them, given again as the i-th. */
+void gs_sketch_queries(gs_encoder *encoder, const float *const *queries, int64_t count);
+gs_bound gs_encode_query(const gs_encoder *encoder, const float *query, int64_t i, int8_t *codes,
                          int32_t *starts);
 
 /* For the OpenBLAS screen, whose points are the centred vectors. out is [dim], and may be row. */

@@ -1,7 +1,7 @@
 /* One query's hunt for its best rows. */
 #include "cpu/hunt.h"
 
-#define SCORE_BATCH 64
+#define SCORE_BATCH GS_MERGE_BATCH
 
 static void set_limit(gs_hunt *hunt) {
     hunt->limit = gs_bound_limit(&hunt->bound, hunt->worst);
@@ -56,11 +56,14 @@ static void score(gs_hunter *hunter, gs_hunt *hunt, const gs_slot *slots, int64_
         gs_range_add(hunter->range, hunter->worker, hits, found);
         return;
     }
+    int64_t ids[SCORE_BATCH], good = 0;
     for (int64_t i = 0; i < count; i++) {
-        if (!(keys[i] <= hunt->worst)) continue;
-        gs_best_offer(&hunt->best, keys[i], slots[i].extent->ids[slots[i].row]);
-        hunt->worst = gs_best_worst(&hunt->best);
+        keys[good] = keys[i];
+        ids[good] = slots[i].extent->ids[slots[i].row];
+        good += keys[i] <= hunt->worst;
     }
+    gs_best_offer(&hunt->best, hunter->encoder.tier->rank, keys, ids, good);
+    hunt->worst = gs_best_worst(&hunt->best);
 }
 
 static void score_many(gs_hunter *hunter, gs_hunt *hunt, const gs_slot *slots, int64_t count) {
@@ -191,7 +194,7 @@ static int64_t enlist(gs_hunter *hunter, gs_hunt *hunt, gs_stretch block, gs_sco
     }
     hunt->waiting = (int32_t)at;
     hunt->fresh += (int32_t)count;
-    return count == passed ? entries : (first + hunter->picked[count]) / 8 * 8;
+    return count == passed ? entries : (first + hunter->picked[count]) / 16 * 16;
 }
 
 void gs_hunt_take(gs_hunter *hunter, gs_hunt *hunt, gs_stretch block, const gs_screened *screened) {

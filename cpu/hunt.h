@@ -31,9 +31,9 @@ typedef struct gs_hunt {
 typedef struct gs_hunter {
     gs_scored scored;
     gs_encoder encoder;
-    int64_t capacity;    /* survivors that can wait in each hunt: a multiple of 8 */
+    int64_t capacity;    /* survivors that can wait in each hunt: a multiple of 16 */
     int64_t review_size; /* fresh survivors that are worth a review */
-    int32_t *picked;     /* [max(capacity, GS_SCREEN_ROWS)] */
+    int32_t *picked;     /* [max(capacity, GS_SCREEN_ROWS) + 16] */
     gs_range *range;     /* NULL unless this is a range search */
     int worker;
 } gs_hunter;

@@ -29,7 +29,7 @@ gs_stretch gs_pack(gs_packer *packer, const gs_panel_shape *shape, gs_stretch bl
                    int64_t queries) {
     if (!block.segment->skip || queries < GS_FEWEST_QUERIES_TO_PACK) return block;
     int64_t count = list_visible(block, packer->places);
-    int64_t before = gs_ceil_div(block.rows, GS_PANEL_ROWS);
+    int64_t before = gs_stretch_panel_count(block);
     int64_t after = gs_ceil_div(count, GS_PANEL_ROWS);
     if ((before - after) * queries <= after * QUERIES_A_MOVE) return block;
     for (int64_t p = 0; p < after; p++)

@@ -48,8 +48,7 @@ static void sort_query(void *user, int64_t query, int worker) {
     const gs_range_result *result = user;
     int64_t first = result->offsets[query], count = result->offsets[query + 1] - first;
     gs_best hits = {result->distances + first, result->ids + first, count, count};
-    gs_best_heapify(&hits);
-    gs_best_sort(&hits);
+    gs_heap_sort(&hits);
 }
 
 static void group_by_query(const gs_range *range, const gs_range_result *result) {

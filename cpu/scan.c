@@ -60,7 +60,7 @@ static int64_t survivor_capacity(const gs_cpu_codec *codec, int64_t k, int64_t r
     int64_t at_ten = gs_starts_on_int8(gs_tier_get(), codec) ? codec->head->survivors : 0;
     double expected = (double)at_ten * sqrt((double)k / 10) * (k > 10 ? 1.5 : 1);
     double wanted = 32 + (double)review_size + 1.5 * expected;
-    return gs_round_up(gs_clamp(gs_min((int64_t)fmin(wanted, 65536), rows), 64, 65536), 8);
+    return gs_round_up(gs_clamp(gs_min((int64_t)fmin(wanted, 65536), rows), 64, 65536), 16);
 }
 
 static void divide(const gs_call *call, scan *work) {
@@ -79,6 +79,8 @@ static void divide(const gs_call *call, scan *work) {
     work->parts = split_rows ? threads : 1;
     /* A review scores k rows, and one such row costs as much as this many survivors that wait. */
     plan->review_size = gs_min(plan->k, 65536) * gs_min(8 + codec->base.format.dim / 32, 32);
+    /* The nearest list leaves a tight limit, so a probing query seldom needs a review. */
+    if (job->probes) plan->review_size = gs_min(plan->k, 65536) * 8;
     plan->capacity = survivor_capacity(codec, plan->k, plan->review_size, rows);
     plan->blas_bytes = budget / 4;
 
@@ -89,9 +91,6 @@ static void divide(const gs_call *call, scan *work) {
     work->shares = gs_min(n, gs_round_up(gs_ceil_div(n, most), threads / work->parts));
     work->threads = (int)gs_min(threads, work->shares * work->parts);
     plan->queries = gs_ceil_div(n, work->shares);
-    for (int64_t share = 0; share < work->shares; share++)
-        plan->pairs = gs_max(plan->pairs, pairs_between(job, share_start(work, share),
-                                                        share_start(work, share + 1)));
 }
 
 static void run_share(void *user, int64_t task, int worker) {
@@ -102,14 +101,54 @@ static void run_share(void *user, int64_t task, int worker) {
                       .part = (int)(task % work->parts),
                       .parts = work->parts};
     if (work->plan.k) {
-        int64_t at = (share.part * work->queries + first) * work->plan.k;
+        int64_t at = share.part * work->queries * work->plan.k;
         share.keys = work->keys + at;
         share.ids = work->ids + at;
     }
     gs_sweep(work->sweepers[worker], share);
 }
 
+static int64_t first_list(const gs_scan_job *job, int64_t query) {
+    return pairs_between(job, query, query + 1) ? job->probes[job->probe_offsets[query]] : 0;
+}
+
+/* Queries with the same nearest list want the same rows, so they should meet in one share, and be
+ * next to each other there. Returns NULL when memory runs out. */
+static int32_t *order_by_first_list(const gs_scan_job *job) {
+    int64_t n = job->queries.shape[0];
+    int32_t *order = gs_alloc_zeroed(n + job->list_count + 1, sizeof *order);
+    if (!order) return NULL;
+    int32_t *starts = order + n;
+    for (int64_t q = 0; q < n; q++)
+        starts[first_list(job, q) + 1]++;
+    for (int64_t list = 0; list < job->list_count; list++)
+        starts[list + 1] += starts[list];
+    for (int64_t q = 0; q < n; q++)
+        order[starts[first_list(job, q)]++] = (int32_t)q;
+    return order;
+}
+
+static int64_t most_pairs_in_a_share(const scan *work) {
+    int64_t most = 0;
+    for (int64_t share = 0, place = 0; work->plan.job->probes && share < work->shares; share++) {
+        int64_t pairs = 0;
+        for (int64_t end = share_start(work, share + 1); place < end; place++) {
+            int64_t query = gs_query_at(&work->plan, place);
+            pairs += pairs_between(work->plan.job, query, query + 1);
+        }
+        most = gs_max(most, pairs);
+    }
+    return most;
+}
+
 static gs_status run_shares(scan *work, gs_error *err) {
+    const gs_scan_job *job = work->plan.job;
+    bool reorder = job->probes && work->queries > job->list_count / 8 && work->queries <= INT32_MAX;
+    int32_t *order = reorder ? order_by_first_list(job) : NULL;
+    if (reorder && !order) return gs_fail_nomem(err, "a search's working memory");
+    work->plan.order = order;
+    work->plan.pairs = most_pairs_in_a_share(work);
+
     gs_sweeper *sweepers[GS_MAX_THREADS];
     int made = 0;
     while (made < work->threads && (sweepers[made] = gs_sweeper_create(&work->plan, made)))
@@ -118,7 +157,8 @@ static gs_status run_shares(scan *work, gs_error *err) {
     if (made == work->threads) gs_pool_run(made, work->shares * work->parts, run_share, work);
     work->sweepers = NULL;
     for (int i = 0; i < made; i++)
-        gs_sweeper_free(sweepers[i], work->plan.job->stats);
+        gs_sweeper_free(sweepers[i], job->stats);
+    gs_release(order);
     return made == work->threads ? GS_OK : gs_fail_nomem(err, "a search's working memory");
 }
 
@@ -126,11 +166,15 @@ static void merge_parts(const scan *work, float *keys, int64_t *ids) {
     int64_t k = work->plan.k;
     for (int64_t q = 0; q < work->queries; q++) {
         gs_best best = {keys + q * k, ids + q * k, k, 0};
-        for (int64_t part = 0; part < work->parts; part++)
-            for (int64_t at = (part * work->queries + q) * k, end = at + k;
-                 at < end && work->ids[at] >= 0; at++)
-                gs_best_offer(&best, work->keys[at], work->ids[at]);
-        gs_best_sort(&best);
+        for (int64_t part = 0; part < work->parts; part++) {
+            int64_t at = (part * work->queries + q) * k, end = at + k;
+            while (end > at && work->ids[end - 1] < 0)
+                end--;
+            for (; at < end; at += GS_MERGE_BATCH)
+                gs_best_offer(&best, gs_tier_get()->rank, work->keys + at, work->ids + at,
+                              gs_min(GS_MERGE_BATCH, end - at));
+        }
+        gs_best_finish(&best);
     }
 }
 

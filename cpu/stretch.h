@@ -24,6 +24,10 @@ static inline gs_slot gs_stretch_slot(gs_stretch block, int64_t i) {
     return (gs_slot){block.segment->extent, block.first + (block.places ? block.places[i] : i)};
 }
 
+static inline int64_t gs_stretch_panel_count(gs_stretch block) {
+    return gs_ceil_div(block.rows, GS_PANEL_ROWS);
+}
+
 /* The codes in the extent. */
 static inline const uint8_t *gs_stretch_panels(gs_stretch block) {
     return gs_slot_lane((gs_slot){block.segment->extent, block.first});

@@ -4,15 +4,11 @@
 
 #include "base/alloc.h"
 #include "cpu/blas_screen.h"
-#include "cpu/pack.h"
-
-/* Codes that many tiles of queries pass over stay in the L2 cache. */
-#define BLOCK_BYTES (160 << 10)
+#include "cpu/int8_screen.h"
+#include "cpu/lone.h"
 
 /* Rows that many queries score in turn stay in the L3 cache. */
 #define ROUND_BYTES (2 << 20)
-
-enum { ON_INT8, LEAVING_INT8, ON_BLAS };
 
 /* A block, and the queries that meet it. */
 typedef struct visit {
@@ -22,10 +18,11 @@ typedef struct visit {
 } visit;
 
 struct gs_sweeper {
-    gs_screen_hits hits[GS_TILE_QUERIES];
+    gs_int8_screen int8;
     gs_hunter hunter;
     gs_blas_screen blas;
-    gs_packer packer;
+    gs_lone lone;
+    bool one_by_one; /* each query goes through its blocks by itself */
     gs_sweep_plan plan;
     gs_share share;
     int64_t blocks; /* met so far in this share, by any part */
@@ -33,12 +30,10 @@ struct gs_sweeper {
     gs_search_stats stats;
 
     gs_hunt *hunts;
-    uint8_t *screens; /* each hunt's; apart from the hunts, so that sorting them touches little */
-    char *buffers;    /* each hunt's codes and survivors */
     gs_hunt **on_int8, **on_blas;
-    int32_t *order;   /* the queries, by their first list once that has been probed */
-    int32_t *members; /* the queries of each list in turn */
-    int64_t *ends;    /* where each list's members end; NULL if grouping would not pay */
+    int32_t *everyone; /* 0, 1, 2 and so on */
+    int32_t *members;  /* the queries of each list in turn */
+    int64_t *ends;     /* where each list's members end; NULL if grouping would not pay */
 };
 
 static size_t code_bytes(const gs_cpu_codec *codec) {
@@ -68,13 +63,13 @@ gs_sweeper *gs_sweeper_create(const gs_sweep_plan *plan, int worker) {
     bool grouped = job->probes && n > 1 && plan->pairs >= job->list_count / 8;
     size_t used = sizeof(gs_sweeper);
     size_t encoder = reserve(&used, 1, gs_encoder_bytes(codec, n));
-    size_t picked = reserve(&used, gs_max(plan->capacity, GS_SCREEN_ROWS), sizeof(int32_t));
+    size_t picked = reserve(&used, gs_max(plan->capacity, GS_SCREEN_ROWS) + 16, sizeof(int32_t));
     size_t hunts = reserve(&used, n, sizeof(gs_hunt)), screens = reserve(&used, n, 1);
     size_t sorted = reserve(&used, 2 * n, sizeof(gs_hunt *));
-    size_t order = reserve(&used, n, sizeof(int32_t));
+    size_t everyone = reserve(&used, n, sizeof(int32_t));
     size_t members = reserve(&used, grouped ? plan->pairs : 0, sizeof(int32_t));
     size_t ends = reserve(&used, grouped ? job->list_count : 0, sizeof(int64_t));
-    size_t packed = reserve(&used, n >= GS_FEWEST_QUERIES_TO_PACK, BLOCK_BYTES);
+    size_t packed = reserve(&used, n >= GS_FEWEST_QUERIES_TO_PACK, GS_BLOCK_BYTES);
     size_t buffers = reserve(&used, n, buffer_bytes(plan));
     char *memory = gs_alloc_aligned(1, used);
     if (!memory) return NULL;
@@ -87,15 +82,18 @@ gs_sweeper *gs_sweeper_create(const gs_sweep_plan *plan, int worker) {
     sweeper->hunter.range = plan->range;
     sweeper->hunter.worker = worker;
     sweeper->blas = (gs_blas_screen){.max_bytes = plan->blas_bytes};
-    sweeper->packer.panels = (uint8_t *)(memory + packed);
+    sweeper->int8.packer.panels = (uint8_t *)(memory + packed);
+    sweeper->lone.block_count = sweeper->lone.panel_count = 0;
     sweeper->plan = *plan;
     sweeper->stats = (gs_search_stats){0};
-    sweeper->hunts = (gs_hunt *)(memory + hunts);
-    sweeper->screens = (uint8_t *)(memory + screens);
-    sweeper->buffers = memory + buffers;
+    sweeper->int8.hunts = sweeper->hunts = (gs_hunt *)(memory + hunts);
+    sweeper->int8.code_bytes = code_bytes(codec);
+    sweeper->int8.buffer_bytes = buffer_bytes(plan);
+    sweeper->int8.screens = (uint8_t *)(memory + screens);
+    sweeper->int8.buffers = memory + buffers;
     sweeper->on_int8 = (gs_hunt **)(memory + sorted);
     sweeper->on_blas = sweeper->on_int8 + n;
-    sweeper->order = (int32_t *)(memory + order);
+    sweeper->everyone = (int32_t *)(memory + everyone);
     sweeper->members = (int32_t *)(memory + members);
     sweeper->ends = grouped ? (int64_t *)(memory + ends) : NULL;
     return sweeper;
@@ -115,93 +113,44 @@ void gs_sweeper_free(gs_sweeper *sweeper, gs_search_stats *stats) {
 static gs_hunt *start_hunt(gs_sweeper *sweeper, int64_t i) {
     const gs_sweep_plan *plan = &sweeper->plan;
     const gs_cpu_codec *codec = sweeper->hunter.encoder.codec;
-    char *buffer = sweeper->buffers + (size_t)i * buffer_bytes(plan);
+    char *buffer = sweeper->int8.buffers + (size_t)i * buffer_bytes(plan);
     float *scores = (float *)(buffer + code_bytes(codec));
+    int64_t number = gs_query_at(plan, sweeper->share.first + i);
     gs_hunt *hunt = &sweeper->hunts[i];
     *hunt = (gs_hunt){
         .screen = {.codes = (int8_t *)buffer, .starts = (int32_t *)(buffer + codec->width)},
         .scores = scores,
         .slacks = scores + plan->capacity,
         .slots = (gs_slot *)(scores + 2 * plan->capacity),
-        .number = sweeper->share.first + i,
-        .query = (const float *)plan->job->queries.data +
-                 (sweeper->share.first + i) * codec->base.format.dim};
+        .number = number,
+        .query = (const float *)plan->job->queries.data + number * codec->base.format.dim};
     if (plan->k)
-        hunt->best = (gs_best){sweeper->share.keys + i * plan->k, sweeper->share.ids + i * plan->k,
-                               plan->k, 0};
+        hunt->best = (gs_best){sweeper->share.keys + number * plan->k,
+                               sweeper->share.ids + number * plan->k, plan->k, 0};
     gs_hunt_start(&sweeper->hunter, hunt);
-    sweeper->order[i] = (int32_t)i;
+    sweeper->everyone[i] = (int32_t)i;
     return hunt;
 }
 
 static void start_hunts(gs_sweeper *sweeper) {
     gs_encoder *encoder = &sweeper->hunter.encoder;
     bool int8 = gs_starts_on_int8(encoder->tier, encoder->codec);
-    memset(sweeper->screens, int8 ? ON_INT8 : ON_BLAS, (size_t)sweeper->share.count);
-    const float *batch = NULL;
-    for (int64_t i = 0, place = 0; i < sweeper->share.count; i++, place++) {
-        gs_hunt *hunt = start_hunt(sweeper, i);
-        if (!int8) {
-            gs_blas_screen_adopt(&sweeper->hunter, hunt);
-            continue;
-        }
-        if (!batch || place == encoder->batch) {
-            batch = hunt->query;
-            place = 0;
-            gs_sketch_queries(encoder, batch, gs_min(encoder->batch, sweeper->share.count - i));
-        }
-        gs_hunt_set_bound(&sweeper->hunter, hunt,
-                          gs_encode_query(encoder, batch, place, (int8_t *)hunt->screen.codes,
-                                          (int32_t *)hunt->screen.starts));
-    }
-}
-
-/* Scoring a cold row costs about 8 times its share of an SGEMM. The first rows always look bad. */
-static bool int8_is_losing(const gs_hunt *hunt) {
-    return hunt->scored > hunt->screened / 8 + 16 * hunt->best.k + 512;
-}
-
-/* In a large batch each query's state has left the cache since its last list. */
-static void prefetch_tile(const gs_sweeper *sweeper, int64_t first, int64_t count) {
-    size_t bytes = code_bytes(sweeper->hunter.encoder.codec), stride = buffer_bytes(&sweeper->plan);
-    for (int64_t q = first; q < gs_min(first + GS_TILE_QUERIES, count); q++) {
-        const char *hunt = (const char *)sweeper->on_int8[q];
-        for (size_t at = 0; at < sizeof(gs_hunt); at += 64)
-            __builtin_prefetch(hunt + at);
-        const char *codes =
-            sweeper->buffers + (size_t)(sweeper->on_int8[q] - sweeper->hunts) * stride;
-        for (size_t at = 0; at < bytes && at < 256; at += 64)
-            __builtin_prefetch(codes + at);
-    }
-}
-
-static void screen_int8(gs_sweeper *sweeper, gs_stretch block, gs_stretch next, int64_t count) {
-    gs_hunter *hunter = &sweeper->hunter;
-    const gs_panel_shape *shape = &hunter->encoder.codec->shape;
-    block = gs_pack(&sweeper->packer, shape, block, count);
-    if (block.rows == 0) return;
-    gs_panel_run run = {block.places ? sweeper->packer.panels : gs_stretch_panels(block),
-                        gs_ceil_div(block.rows, GS_PANEL_ROWS), (uintptr_t)gs_stretch_panels(next),
-                        0};
-    int64_t steps = run.count * shape->groups / 2, tiles = gs_ceil_div(count, GS_TILE_QUERIES);
-    int64_t next_bytes = gs_min(gs_ceil_div(next.rows, GS_PANEL_ROWS) * shape->bytes, BLOCK_BYTES);
-    run.ahead_step = (uintptr_t)gs_min(next_bytes / (steps * tiles), 64);
-    const float *floats = gs_panel_floats(shape, run.panels, 0);
-    for (int64_t first = 0; first < count; first += GS_TILE_QUERIES) {
-        gs_hunt **tile = sweeper->on_int8 + first;
-        int size = (int)gs_min(GS_TILE_QUERIES, count - first);
-        const gs_screen_query *queries[GS_TILE_QUERIES];
-        for (int q = 0; q < size; q++)
-            queries[q] = &tile[q]->screen;
-        prefetch_tile(sweeper, first + GS_TILE_QUERIES, count);
-        hunter->encoder.tier->screen(shape, &run, queries, size, sweeper->hits);
-        run.ahead += run.ahead_step * (uintptr_t)steps;
-        for (int q = 0; q < size; q++) {
-            gs_screened screened = {(const float *)sweeper->hits[q].products, floats,
-                                    shape->bytes / 4, sweeper->hits[q].found};
-            gs_hunt_take(hunter, tile[q], block, &screened);
-            if (screened.found && int8_is_losing(tile[q]))
-                sweeper->screens[tile[q] - sweeper->hunts] = LEAVING_INT8;
+    memset(sweeper->int8.screens, int8 ? GS_ON_INT8 : GS_ON_BLAS, (size_t)sweeper->share.count);
+    for (int64_t first = 0; first < sweeper->share.count; first += encoder->batch) {
+        const float *queries[GS_MAX_ENCODE_BATCH];
+        int64_t size = gs_min(encoder->batch, sweeper->share.count - first);
+        for (int64_t i = 0; i < size; i++)
+            queries[i] = start_hunt(sweeper, first + i)->query;
+        if (int8) gs_sketch_queries(encoder, queries, size);
+        for (int64_t i = 0; i < size; i++) {
+            gs_hunt *hunt = &sweeper->hunts[first + i];
+            if (int8)
+                gs_hunt_set_bound(&sweeper->hunter, hunt,
+                                  gs_encode_query(encoder, hunt->query, i,
+                                                  (int8_t *)hunt->screen.codes,
+                                                  (int32_t *)hunt->screen.starts));
+            else
+                gs_blas_screen_adopt(&sweeper->hunter, hunt);
         }
     }
 }
@@ -215,29 +164,43 @@ static void make_visit(gs_sweeper *sweeper, gs_stretch next) {
     int64_t on_int8 = 0, on_blas = 0;
     for (int64_t i = 0; i < count; i++) {
         gs_hunt *hunt = &sweeper->hunts[members[i]];
-        uint8_t *screen = &sweeper->screens[members[i]];
-        if (*screen == LEAVING_INT8) {
+        uint8_t *screen = &sweeper->int8.screens[members[i]];
+        if (*screen == GS_LEAVING_INT8) {
             gs_blas_screen_adopt(&sweeper->hunter, hunt);
-            *screen = ON_BLAS;
+            *screen = GS_ON_BLAS;
         }
-        if (*screen == ON_INT8)
+        if (*screen == GS_ON_INT8)
             sweeper->on_int8[on_int8++] = hunt;
         else
             sweeper->on_blas[on_blas++] = hunt;
     }
-    int64_t panels = gs_ceil_div(block.rows, GS_PANEL_ROWS);
-    int64_t pieces = gs_ceil_div(panels * sweeper->hunter.encoder.codec->shape.bytes, BLOCK_BYTES);
-    int64_t step = gs_ceil_div(panels, pieces) * GS_PANEL_ROWS;
-    for (int64_t done = 0; on_int8 && done < block.rows; done += step)
-        screen_int8(sweeper, gs_stretch_part(block, done, step),
-                    done + step < block.rows ? gs_stretch_part(block, done + step, step) : next,
-                    on_int8);
+    if (on_int8)
+        gs_int8_screen_run(&sweeper->int8, &sweeper->hunter, block, next, sweeper->on_int8,
+                           on_int8);
     if (on_blas)
         gs_blas_screen_run(&sweeper->blas, &sweeper->hunter, block, sweeper->on_blas, on_blas);
 }
 
 static void make_last_visit(gs_sweeper *sweeper) {
     if (sweeper->due.count) make_visit(sweeper, gs_stretch_part(sweeper->due.block, 0, 0));
+}
+
+static void flush_lone(gs_sweeper *sweeper, int64_t query) {
+    if (sweeper->lone.block_count == 0) return;
+    gs_lone_flush(&sweeper->lone, &sweeper->hunter, &sweeper->hunts[query]);
+    gs_int8_screen_judge(&sweeper->int8, &sweeper->hunts[query]);
+}
+
+static void plan_visit(gs_sweeper *sweeper, visit next) {
+    int32_t query = next.members[0];
+    if (sweeper->one_by_one && !gs_lone_has_room(&sweeper->lone, next.block))
+        flush_lone(sweeper, query);
+    if (sweeper->one_by_one && sweeper->int8.screens[query] == GS_ON_INT8) {
+        gs_lone_queue(&sweeper->lone, &sweeper->hunter.encoder.codec->shape, next.block);
+        return;
+    }
+    if (sweeper->due.count) make_visit(sweeper, next.block);
+    sweeper->due = next;
 }
 
 /* Cuts wholly hidden runs of 64 rows from both ends of a block that starts on a multiple of 64. */
@@ -260,36 +223,43 @@ static void sweep_list(gs_sweeper *sweeper, int64_t list, const int32_t *members
             if (sweeper->blocks++ % sweeper->share.parts != sweeper->share.part) continue;
             if (sweeper->plan.range && gs_range_failed(sweeper->plan.range)) return;
             gs_stretch block = trim(gs_stretch_of(segment, first, GS_SCREEN_ROWS));
-            if (block.rows <= 0) continue;
-            if (sweeper->due.count) make_visit(sweeper, block);
-            sweeper->due = (visit){block, members, count};
+            if (block.rows > 0) plan_visit(sweeper, (visit){block, members, count});
         }
     }
 }
 
-/* Sweeps each query's probes from the from-th to before the to-th, list by list. Returns the pairs.
- */
-static int64_t sweep_grouped(gs_sweeper *sweeper, int64_t from, int64_t to) {
+typedef struct probe_span {
+    const int64_t *first, *end;
+} probe_span;
+
+static probe_span probes_of(const gs_sweeper *sweeper, int64_t q, int64_t from, int64_t to) {
     const gs_scan_job *job = sweeper->plan.job;
-    const int64_t *offsets = job->probe_offsets + sweeper->share.first;
-    int64_t *ends = sweeper->ends, pairs = 0;
-    memset(ends, 0, (size_t)job->list_count * sizeof *ends);
+    const int64_t *offsets =
+        job->probe_offsets + gs_query_at(&sweeper->plan, sweeper->share.first + q);
+    const int64_t *probes = job->probes + offsets[0];
+    int64_t count = offsets[1] - offsets[0];
+    return (probe_span){probes + gs_min(from, count), probes + gs_min(to, count)};
+}
+
+/* Sweeps each query's probes from the from-th to before the to-th, list by list. */
+static void sweep_grouped(gs_sweeper *sweeper, int64_t from, int64_t to) {
+    int64_t *ends = sweeper->ends, lists = sweeper->plan.job->list_count;
+    memset(ends, 0, (size_t)lists * sizeof *ends);
     for (int64_t q = 0; q < sweeper->share.count; q++)
-        for (int64_t p = from, end = gs_min(to, offsets[q + 1] - offsets[q]); p < end; p++)
-            ends[job->probes[offsets[q] + p]]++;
-    for (int64_t list = 0; list < job->list_count; list++) {
+        for (probe_span span = probes_of(sweeper, q, from, to); span.first < span.end; span.first++)
+            ends[*span.first]++;
+    for (int64_t list = 0, pairs = 0; list < lists; list++) {
         int64_t count = ends[list];
         ends[list] = pairs;
         pairs += count;
     }
     for (int64_t q = 0; q < sweeper->share.count; q++)
-        for (int64_t p = from, end = gs_min(to, offsets[q + 1] - offsets[q]); p < end; p++)
-            sweeper->members[ends[job->probes[offsets[q] + p]]++] = (int32_t)q;
-    for (int64_t list = 0, start = 0; list < job->list_count; start = ends[list++])
+        for (probe_span span = probes_of(sweeper, q, from, to); span.first < span.end; span.first++)
+            sweeper->members[ends[*span.first]++] = (int32_t)q;
+    for (int64_t list = 0, start = 0; list < lists; start = ends[list++])
         if (ends[list] > start)
             sweep_list(sweeper, list, sweeper->members + start, ends[list] - start);
     make_last_visit(sweeper);
-    return pairs;
 }
 
 static void run_round(gs_sweeper *sweeper, int64_t wanted, int64_t step) {
@@ -319,25 +289,40 @@ static void score_together(gs_sweeper *sweeper) {
     run_round(sweeper, sweeper->plan.capacity, step);
 }
 
+/* A list's codes are three cold pointers away. Here the waits of all the lists overlap. */
+static void prefetch_lists(const gs_scan_job *job, const int64_t *lists, int64_t count) {
+    for (int64_t i = 0; i < count; i++)
+        __builtin_prefetch(job->lists[lists[i]].segments);
+    for (int64_t i = 0; i < count; i++)
+        for (int64_t s = 0; s < job->lists[lists[i]].count; s++) {
+            const gs_view *codes = &job->lists[lists[i]].segments[s].extent->codes;
+            __builtin_prefetch(&codes->data);
+            __builtin_prefetch(codes->strides);
+        }
+}
+
 static void sweep_lists(gs_sweeper *sweeper) {
     const gs_scan_job *job = sweeper->plan.job;
     int64_t count = sweeper->share.count;
+    sweeper->one_by_one = job->probes ? !sweeper->ends : count == 1;
     if (!job->probes) {
         for (int64_t list = 0; list < job->list_count; list++)
-            sweep_list(sweeper, list, sweeper->order, count);
+            sweep_list(sweeper, list, sweeper->everyone, count);
+        flush_lone(sweeper, 0);
         make_last_visit(sweeper);
         score_together(sweeper);
     } else if (sweeper->ends) {
-        /* The nearest list goes first, so that the limit is tight for the rest. Queries that share
-         * it share survivors too, so they finish together while those rows are in the cache. */
-        if (sweep_grouped(sweeper, 0, 1) == count)
-            memcpy(sweeper->order, sweeper->members, (size_t)count * sizeof *sweeper->order);
+        /* The nearest list goes first, so that the limit is tight for the rest. */
+        sweep_grouped(sweeper, 0, 1);
         sweep_grouped(sweeper, 1, INT64_MAX);
     } else {
-        const int64_t *offsets = job->probe_offsets + sweeper->share.first;
-        for (int64_t q = 0; q < count; q++)
-            for (int64_t p = offsets[q]; p < offsets[q + 1]; p++)
-                sweep_list(sweeper, job->probes[p], sweeper->order + q, 1);
+        for (int64_t q = 0; q < count; q++) {
+            const int64_t *offsets = job->probe_offsets + sweeper->hunts[q].number;
+            prefetch_lists(job, job->probes + offsets[0], offsets[1] - offsets[0]);
+            for (int64_t p = offsets[0]; p < offsets[1]; p++)
+                sweep_list(sweeper, job->probes[p], sweeper->everyone + q, 1);
+            flush_lone(sweeper, q);
+        }
         make_last_visit(sweeper);
     }
 }
@@ -349,11 +334,12 @@ void gs_sweep(gs_sweeper *sweeper, gs_share share) {
     sweep_lists(sweeper);
     bool has_int8 = sweeper->hunter.encoder.tier->screen != NULL;
     for (int64_t i = 0; i < share.count; i++) {
-        gs_hunt *hunt = &sweeper->hunts[sweeper->order[i]];
+        gs_hunt *hunt = &sweeper->hunts[i];
         gs_hunt_settle(&sweeper->hunter, hunt);
-        gs_best_sort(&hunt->best);
+        gs_best_finish(&hunt->best);
         sweeper->stats.rows_screened += hunt->screened;
         sweeper->stats.rows_scored += hunt->scored;
-        sweeper->stats.fallbacks += has_int8 && share.part == 0 && sweeper->screens[i] == ON_BLAS;
+        sweeper->stats.fallbacks +=
+            has_int8 && share.part == 0 && sweeper->int8.screens[i] == GS_ON_BLAS;
     }
 }

@@ -11,18 +11,24 @@ typedef struct gs_sweep_plan {
     int64_t k;              /* 0 for a range search */
     gs_range *range;        /* NULL otherwise */
     int64_t queries, pairs; /* the most queries, and (query, list) pairs, in one share */
-    int64_t capacity;       /* survivors that can wait for each query; a multiple of 8 */
+    const int32_t *order;   /* the job's queries in the order that shares take them; may be NULL */
+    int64_t capacity;       /* survivors that can wait for each query; a multiple of 16 */
     int64_t review_size;    /* see gs_hunter */
     size_t blas_bytes;      /* the most memory for the OpenBLAS screen's tiles */
 } gs_sweep_plan;
 
-/* Queries first to first + count - 1 meet every parts-th block of rows, from block part on. */
+/* The queries at places first to first + count - 1 meet every parts-th block of rows, from block
+ * part on. */
 typedef struct gs_share {
     int64_t first, count;
     int part, parts;
-    float *keys; /* [count, k]: receives each query's hits, best first and padded */
+    float *keys; /* [the job's queries, k]: receives each query's hits, best first and padded */
     int64_t *ids;
 } gs_share;
+
+static inline int64_t gs_query_at(const gs_sweep_plan *plan, int64_t place) {
+    return plan->order ? plan->order[place] : place;
+}
 
 typedef struct gs_sweeper gs_sweeper;
 

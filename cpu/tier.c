@@ -23,21 +23,31 @@ static bool has_avx512(void) {
 #endif
 }
 
-static gs_screen_fn *screen_named(const char *name) {
-    if (strcmp(name, "avx512") == 0 && has_avx512()) return gs_screen_i8_avx512;
-    return strcmp(name, "avx2") == 0 && has_avx2() ? gs_screen_i8_avx2 : NULL;
+static gs_tier int8_tier(const char *name) {
+    if (strcmp(name, "avx512") == 0 && has_avx512())
+        return (gs_tier){.screen = gs_screen_i8_avx512, .stream = gs_stream_i8_avx512};
+    if (strcmp(name, "avx2") == 0 && has_avx2())
+        return (gs_tier){
+            .screen = gs_screen_i8_avx2, .stream = gs_stream_i8_avx2, .narrow_sums = true};
+    return (gs_tier){0};
 }
 
-#define BEST(table) (has_avx2() ? &table##_avx2 : &table##_baseline)
+#define PLAIN(table) (has_avx2() ? &table##_avx2 : &table##_baseline)
+#ifdef GS_USE_SIMDE
+#define FLOATS(tier, table) PLAIN(table)
+#else
+#define FLOATS(tier, table) (strcmp(tier, "avx512") == 0 ? &table##_avx512 : PLAIN(table))
+#endif
 #else
 #include <sys/auxv.h>
 
-static gs_screen_fn *screen_named(const char *name) {
-    bool has_dot = getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
-    return strcmp(name, "neon") == 0 && has_dot ? gs_screen_i8_neon : NULL;
+static gs_tier int8_tier(const char *name) {
+    if (strcmp(name, "neon") == 0 && (getauxval(AT_HWCAP) & HWCAP_ASIMDDP))
+        return (gs_tier){.screen = gs_screen_i8_neon, .stream = gs_stream_i8_neon};
+    return (gs_tier){0};
 }
 
-#define BEST(table) (&table##_baseline)
+#define FLOATS(tier, table) (&table##_baseline)
 #endif
 
 gs_status gs_tier_find(const char *name, gs_tier *out, gs_error *err) {
@@ -46,18 +56,17 @@ gs_status gs_tier_find(const char *name, gs_tier *out, gs_error *err) {
     for (size_t i = 0; i < sizeof fastest_first / sizeof *fastest_first; i++) {
         const char *tier = fastest_first[i];
         if (!any && strcmp(name, tier) != 0) continue;
-        gs_screen_fn *screen = screen_named(tier);
-        if (!screen && strcmp(tier, "blas") != 0) {
+        gs_tier found = int8_tier(tier);
+        if (!found.screen && strcmp(tier, "blas") != 0) {
             if (any) continue;
             return gs_fail(err, GS_ERR_DEVICE, "GSEARCH_CPU: this processor cannot run %s", tier);
         }
-        *out = (gs_tier){.name = tier,
-                         .screen = screen,
-                         .narrow_sums = strcmp(tier, "avx2") == 0,
-                         .distance = BEST(gs_distance_kernels),
-                         .rows = BEST(gs_row_kernels),
-                         .product = BEST(gs_product_kernels),
-                         .rank = BEST(gs_rank_kernels)};
+        found.name = tier;
+        found.distance = FLOATS(tier, gs_distance_kernels);
+        found.rows = FLOATS(tier, gs_row_kernels);
+        found.product = FLOATS(tier, gs_product_kernels);
+        found.rank = FLOATS(tier, gs_rank_kernels);
+        *out = found;
         return GS_OK;
     }
     return gs_fail(err, GS_ERR_INVALID,

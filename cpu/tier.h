@@ -7,6 +7,7 @@
 typedef struct gs_tier {
     const char *name;
     gs_screen_fn *screen; /* NULL: screen with OpenBLAS */
+    gs_stream_fn *stream; /* NULL with screen */
     bool narrow_sums;     /* the screen sums in 16 bits, which limits the queries' codes */
     const gs_distance_kernels *distance;
     const gs_row_kernels *rows;

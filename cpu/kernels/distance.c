@@ -1,85 +1,114 @@
 /* The reference distance: element i goes to partial sum i mod 32, and the sums fold by halves. */
+#include "base/arith.h"
 #include "cpu/kernels/floats.h"
-#include "cpu/kernels/vec.h"
+#include "cpu/kernels/wide.h"
 
-/* Bytes of coming rows that are asked for ahead of the arithmetic. Survivors are scattered, so the
- * hardware cannot guess them. To measure it again, time IVF batches with `gsearch bench`. */
+/* Survivors are scattered, so the hardware cannot guess them. Memory serves them faster when a few
+ * are read side by side, and when this many bytes of the coming ones are asked for. To measure both
+ * again, time IVF batches with `gsearch bench`. */
+#if defined(__AVX2__) || defined(__aarch64__)
+#define GROUP 3
+#else
+#define GROUP 1 /* sums in software wait for arithmetic, not for memory */
+#endif
 #define PREFETCH_BYTES 2048
 
-GS_INLINE gs_vec load(const gs_dtype storage, const void *row, int64_t at) {
-    if (storage == GS_F32) return gs_vec_load((const float *)row + at);
+typedef enum term { SQUARED_DIFFERENCE, PRODUCT, ROW_SQUARED } term;
+
+GS_INLINE gs_wide load(const gs_dtype storage, const void *row, int64_t at) {
+    if (storage == GS_F32) return gs_wide_load((const float *)row + at);
     const uint16_t *halves = (const uint16_t *)row + at;
-    return storage == GS_F16 ? gs_vec_load_f16(halves) : gs_vec_load_bf16(halves);
+    return storage == GS_F16 ? gs_wide_load_f16(halves) : gs_wide_load_bf16(halves);
 }
 
-GS_INLINE gs_vec load_first(const gs_dtype storage, const void *row, int64_t at, int64_t count) {
-    if (storage == GS_F32) return gs_vec_load_first((const float *)row + at, count);
-    uint16_t halves[8] = {0};
+GS_INLINE gs_wide load_first(const gs_dtype storage, const void *row, int64_t at, int64_t count) {
+    if (storage == GS_F32) return gs_wide_load_first((const float *)row + at, count);
+    uint16_t halves[GS_WIDE_LANES] = {0};
     memcpy(halves, (const uint16_t *)row + at, (size_t)count * sizeof *halves);
     return load(storage, halves, 0);
 }
 
-GS_INLINE void accumulate(const gs_metric metric, gs_vec q, gs_vec x, gs_vec *sum, gs_vec *norm) {
-    if (metric == GS_METRIC_L2) {
-        gs_vec difference = gs_vec_sub(q, x);
-        *sum = gs_vec_fma(difference, difference, *sum);
-        return;
-    }
-    *sum = gs_vec_fma(q, x, *sum);
-    if (metric == GS_METRIC_COSINE) *norm = gs_vec_fma(x, x, *norm);
+GS_INLINE gs_wide accumulate(const term kind, gs_wide q, gs_wide x, gs_wide sum) {
+    if (kind == SQUARED_DIFFERENCE) x = gs_wide_sub(q, x);
+    return gs_wide_fma(kind == PRODUCT ? q : x, x, sum);
 }
 
-/* While it reads row, it asks for the same bytes of ahead. */
-GS_INLINE float key_of(const gs_metric metric, const gs_dtype storage, const float *query,
-                       float query_norm, const void *row, const char *ahead, int64_t dim) {
-    const int64_t size = storage == GS_F32 ? 4 : 2;
-    gs_vec sums[4], norms[4];
+GS_INLINE void add_line(const term kind, const gs_dtype storage, const int count,
+                        const float *query, const void *const *rows, const void *const *ahead,
+                        int64_t at, gs_wide *sums) {
+    gs_wide q = gs_wide_load(query + at);
     GS_UNROLL
-    for (int j = 0; j < 4; j++)
-        sums[j] = norms[j] = gs_vec_all(0);
+    for (int r = 0; r < count; r++) {
+        if (ahead) __builtin_prefetch((const char *)ahead[r] + at * (storage == GS_F32 ? 4 : 2));
+        sums[r] = accumulate(kind, q, load(storage, rows[r], at), sums[r]);
+    }
+}
+
+/* Sums the terms of count rows. It asks for the same bytes of the rows in ahead, unless NULL. */
+GS_INLINE void sum_rows(const term kind, const gs_dtype storage, const int count, int64_t dim,
+                        const float *query, const void *const *rows, const void *const *ahead,
+                        float *out) {
+    gs_wide even[GROUP], odd[GROUP];
+    GS_UNROLL
+    for (int r = 0; r < count; r++)
+        even[r] = odd[r] = gs_wide_all(0);
     int64_t i = 0;
     for (; i + 32 <= dim; i += 32) {
-        if (ahead) __builtin_prefetch(ahead + i * size);
-        if (ahead && size == 4) __builtin_prefetch(ahead + i * size + 64);
-        GS_UNROLL
-        for (int64_t j = 0; j < 4; j++)
-            accumulate(metric, gs_vec_load(query + i + 8 * j), load(storage, row, i + 8 * j),
-                       &sums[j], &norms[j]);
+        add_line(kind, storage, count, query, rows, ahead, i, even);
+        add_line(kind, storage, count, query, rows, storage == GS_F32 ? ahead : NULL, i + 16, odd);
     }
-    if (i < dim) {
-        if (ahead) __builtin_prefetch(ahead + i * size);
-        if (ahead) __builtin_prefetch(ahead + dim * size - 1);
-        GS_UNROLL
-        for (int j = 0; j < 4; j++, i += 8) {
-            if (i + 8 <= dim)
-                accumulate(metric, gs_vec_load(query + i), load(storage, row, i), &sums[j],
-                           &norms[j]);
-            else if (i < dim)
-                accumulate(metric, gs_vec_load_first(query + i, dim - i),
-                           load_first(storage, row, i, dim - i), &sums[j], &norms[j]);
-        }
+    bool ends_odd = i + 16 <= dim;
+    if (ends_odd) add_line(kind, storage, count, query, rows, ahead, i, even);
+    i += ends_odd ? 16 : 0;
+    GS_UNROLL
+    for (int r = 0; r < count; r++) {
+        /* The fold adds the two halves, so which is which no longer matters. */
+        gs_wide last = ends_odd ? odd[r] : even[r], other = ends_odd ? even[r] : odd[r];
+        if (i < dim)
+            last = accumulate(kind, gs_wide_load_first(query + i, dim - i),
+                              load_first(storage, rows[r], i, dim - i), last);
+        out[r] = gs_wide_sum(gs_wide_add(last, other)) + 0.0f;
     }
-    float sum = gs_vec_fold32(sums);
-    if (metric == GS_METRIC_COSINE)
-        return -(sum / (query_norm * sqrtf(gs_vec_fold32(norms))) + 0.0f);
-    return metric == GS_METRIC_L2 ? sum : -sum;
 }
 
 static float dot(const float *a, const float *b, int64_t dim) {
-    return -key_of(GS_METRIC_IP, GS_F32, a, 0, b, NULL, dim);
+    float sum;
+    sum_rows(PRODUCT, GS_F32, 1, dim, a, &(const void *){b}, NULL, &sum);
+    return sum;
+}
+
+GS_INLINE void group_keys(const gs_metric metric, const gs_dtype storage, const int count,
+                          int64_t dim, const float *query, float query_norm,
+                          const void *const *rows, const void *const *ahead, float *out) {
+    float sums[GROUP], norms[GROUP];
+    sum_rows(metric == GS_METRIC_L2 ? SQUARED_DIFFERENCE : PRODUCT, storage, count, dim, query,
+             rows, ahead, sums);
+    if (metric == GS_METRIC_COSINE)
+        sum_rows(ROW_SQUARED, storage, count, dim, query, rows, NULL, norms);
+    GS_UNROLL
+    for (int r = 0; r < count; r++)
+        out[r] = metric == GS_METRIC_COSINE ? -(sums[r] / (query_norm * sqrtf(norms[r])) + 0.0f)
+                 : metric == GS_METRIC_L2   ? sums[r]
+                                            : -sums[r];
 }
 
 GS_INLINE void keys_of(const gs_metric metric, const gs_dtype storage, int64_t dim,
                        const float *query, float query_norm, const void *const *rows, int64_t count,
                        float *out) {
-    int64_t bytes = dim * (storage == GS_F32 ? 4 : 2), lead = 0;
-    for (int64_t asked = 0; lead < count && asked < PREFETCH_BYTES; lead++, asked += bytes)
-        for (int64_t at = 0; at < bytes && at < PREFETCH_BYTES; at += 64)
-            __builtin_prefetch((const char *)rows[lead] + at);
-    for (int64_t r = 0; r < count; r++) {
-        const char *ahead = rows[r + lead < count ? r + lead : r];
-        out[r] = key_of(metric, storage, query, query_norm, rows[r], ahead, dim);
+    int64_t bytes = dim * (storage == GS_F32 ? 4 : 2), lead = GROUP, r = 0;
+    while (lead < count && lead * bytes < PREFETCH_BYTES)
+        lead += GROUP;
+    for (int64_t at = 0; at < gs_min(bytes, PREFETCH_BYTES / GROUP); at += 64)
+        for (int64_t i = 0; i < gs_min(lead, count); i++)
+            __builtin_prefetch((const char *)rows[i] + at);
+    for (; r + GROUP <= count; r += GROUP) {
+        const void *ahead[GROUP];
+        for (int i = 0; i < GROUP; i++)
+            ahead[i] = rows[r + i + (r + i + lead < count ? lead : 0)];
+        group_keys(metric, storage, GROUP, dim, query, query_norm, rows + r, ahead, out + r);
     }
+    for (; GROUP > 1 && r < count; r++)
+        group_keys(metric, storage, 1, dim, query, query_norm, rows + r, NULL, out + r);
 }
 
 GS_INLINE void keys_in(const gs_dtype storage, gs_row_format format, const float *query,

@@ -1,5 +1,5 @@
-/* The floating-point kernels. Their sources are written once on vec.h and compiled for each
- * instruction set, and all of those give the same bits. */
+/* The floating-point kernels. Their sources are written once on vec.h and wide.h and compiled for
+ * each instruction set, and all of those give the same bits. */
 #ifndef GS_CPU_KERNELS_FLOATS_H
 #define GS_CPU_KERNELS_FLOATS_H
 
@@ -7,7 +7,9 @@
 #include "cpu/kernels/screen.h"
 
 /* The name of a table in the copy that is being compiled. */
-#if defined(__AVX2__)
+#if defined(__AVX512F__)
+#define GS_FOR_THIS_SET(name) name##_avx512
+#elif defined(__AVX2__)
 #define GS_FOR_THIS_SET(name) name##_avx2
 #else
 #define GS_FOR_THIS_SET(name) name##_baseline
@@ -82,23 +84,38 @@ typedef struct gs_scored {
     int64_t count; /* of panels */
 } gs_scored;
 
-/* These read their arrays up to a multiple of 8 entries, and ignore the extra ones. */
+/* The best k hits of one query so far, by (key, id). cpu/best.h gives their order. */
+typedef struct gs_best {
+    float *keys;
+    int64_t *ids;
+    int64_t k, held;
+} gs_best;
+
+/* The largest k, and the most new hits, of a merge. */
+#define GS_MOST_MERGED 256
+#define GS_MERGE_BATCH 64
+
+/* These read their arrays up to a multiple of 16 entries, and ignore the extra ones. */
 typedef struct gs_rank_kernels {
-    /* The found bits for products that came from BLAS. */
+    /* The found bits for products that came from BLAS or from streams. */
     uint64_t (*find)(gs_weights weights, const gs_screened *block, int64_t panel_count);
     /* A score is dot * t + base * row's base + slack * row's slack. */
     void (*score)(gs_weights weights, const gs_screened *block, gs_scored *out);
-    /* Writes each i, in order, with scores[i] + weight * slacks[i] >= floor. Returns how many. */
+    /* Writes each i, in order, with scores[i] + weight * slacks[i] >= floor. Returns how many.
+     * out needs room for count + 16. */
     int64_t (*pick)(const float *scores, const float *slacks, int64_t count, float weight,
                     float floor, int32_t *out);
     /* A finite floor that k scores reach, and few more unless they tie. Scores of -inf do not
      * count, and if fewer than k others remain they all reach it. */
     float (*floor_of_best)(const float *scores, int64_t count, int64_t k);
+    /* Adds hits, in any order and none NaN, to sorted ones. */
+    void (*merge)(gs_best *best, const float *keys, const int64_t *ids, int64_t count);
 } gs_rank_kernels;
 
-extern const gs_distance_kernels gs_distance_kernels_baseline, gs_distance_kernels_avx2;
-extern const gs_row_kernels gs_row_kernels_baseline, gs_row_kernels_avx2;
-extern const gs_product_kernels gs_product_kernels_baseline, gs_product_kernels_avx2;
-extern const gs_rank_kernels gs_rank_kernels_baseline, gs_rank_kernels_avx2;
+#define GS_FOR_EACH_SET(name) name##_baseline, name##_avx2, name##_avx512
+extern const gs_distance_kernels GS_FOR_EACH_SET(gs_distance_kernels);
+extern const gs_row_kernels GS_FOR_EACH_SET(gs_row_kernels);
+extern const gs_product_kernels GS_FOR_EACH_SET(gs_product_kernels);
+extern const gs_rank_kernels GS_FOR_EACH_SET(gs_rank_kernels);
 
 #endif

@@ -4,10 +4,10 @@
  * and the rounding error near run + depth / run units where one long sum would have depth. */
 #include "base/arith.h"
 #include "cpu/kernels/floats.h"
-#include "cpu/kernels/vec.h"
+#include "cpu/kernels/wide.h"
 
 #define TILE_ROWS 6
-#define WIDEST_TILE 8
+#define WIDEST_TILE 4
 
 typedef struct run {
     const float *a, *b;
@@ -16,45 +16,65 @@ typedef struct run {
     bool first;
 } run;
 
-GS_INLINE void tile(const int rows, const int vectors, const run *r, int64_t row, int64_t column) {
-    gs_vec sums[TILE_ROWS][WIDEST_TILE];
+GS_INLINE void tile(const int rows, const int wides, const run *r, int64_t row, int64_t column) {
+    gs_wide sums[TILE_ROWS][WIDEST_TILE];
     GS_UNROLL
     for (int i = 0; i < rows; i++) {
         GS_UNROLL
-        for (int j = 0; j < vectors; j++)
-            sums[i][j] = gs_vec_all(0);
+        for (int j = 0; j < wides; j++)
+            sums[i][j] = gs_wide_all(0);
     }
     const float *a = r->a + row * r->a_row, *b = r->b + column;
     for (int64_t d = 0; d < r->depth; d++) {
+        gs_wide line[WIDEST_TILE];
+        GS_UNROLL
+        for (int64_t j = 0; j < wides; j++)
+            line[j] = gs_wide_load(b + d * r->b_row + GS_WIDE_LANES * j);
         GS_UNROLL
         for (int i = 0; i < rows; i++) {
-            gs_vec x = gs_vec_all(a[i * r->a_row + d * r->a_column]);
+            gs_wide x = gs_wide_all(a[i * r->a_row + d * r->a_column]);
             GS_UNROLL
-            for (int64_t j = 0; j < vectors; j++)
-                sums[i][j] = gs_vec_fma(x, gs_vec_load(b + d * r->b_row + 8 * j), sums[i][j]);
+            for (int j = 0; j < wides; j++)
+                sums[i][j] = gs_wide_fma(x, line[j], sums[i][j]);
         }
     }
     GS_UNROLL
     for (int i = 0; i < rows; i++) {
         GS_UNROLL
-        for (int64_t j = 0; j < vectors; j++) {
-            float *c = r->c + (row + i) * r->c_row + column + 8 * j;
-            gs_vec_store(c, r->first ? sums[i][j] : gs_vec_add(gs_vec_load(c), sums[i][j]));
+        for (int64_t j = 0; j < wides; j++) {
+            float *c = r->c + (row + i) * r->c_row + column + GS_WIDE_LANES * j;
+            gs_wide_store(c, r->first ? sums[i][j] : gs_wide_add(gs_wide_load(c), sums[i][j]));
         }
+    }
+}
+
+GS_INLINE void last_eight(const int rows, const run *r, int64_t row, int64_t column) {
+    gs_vec sums[TILE_ROWS];
+    GS_UNROLL
+    for (int i = 0; i < rows; i++)
+        sums[i] = gs_vec_all(0);
+    for (int64_t d = 0; d < r->depth; d++) {
+        GS_UNROLL
+        for (int i = 0; i < rows; i++)
+            sums[i] = gs_vec_fma(gs_vec_all(r->a[(row + i) * r->a_row + d * r->a_column]),
+                                 gs_vec_load(r->b + d * r->b_row + column), sums[i]);
+    }
+    GS_UNROLL
+    for (int i = 0; i < rows; i++) {
+        float *c = r->c + (row + i) * r->c_row + column;
+        gs_vec_store(c, r->first ? sums[i] : gs_vec_add(gs_vec_load(c), sums[i]));
     }
 }
 
 GS_INLINE void strip(const int rows, const run *r, int64_t row, int64_t columns) {
     int64_t column = 0;
-    if (rows == 1) {
-        for (; column + 64 <= columns; column += 64)
-            tile(1, WIDEST_TILE, r, row, column);
-        for (; column + 32 <= columns; column += 32)
-            tile(1, 4, r, row, column);
-    }
-    for (; column + 16 <= columns; column += 16)
+    for (; rows * 4 <= GS_WIDE_SUMS && column + 64 <= columns; column += 64)
+        tile(rows, 4, r, row, column);
+    for (; rows * 2 <= GS_WIDE_SUMS && column + 32 <= columns; column += 32)
         tile(rows, 2, r, row, column);
-    if (column < columns) tile(rows, 1, r, row, column);
+    for (; column + 16 <= columns; column += 16)
+        tile(rows, 1, r, row, column);
+    if (column < columns) last_eight(rows, r, row, column);
 }
 
 static void multiply(const gs_view *a, const gs_view *b, const gs_view *c) {

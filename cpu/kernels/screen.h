@@ -1,4 +1,4 @@
-/* The int8 screen: the panel layout, and the one kernel that each SIMD tier provides.
+/* The int8 screen: the panel layout, and the two kernels that each SIMD tier provides.
  *
  * A panel holds 16 rows as lines of 64 bytes. Line g has dimensions 4g to 4g + 3 of each row in
  * turn, as code + 128, so one multiply serves many rows against 4 broadcast bytes of a query and
@@ -68,7 +68,30 @@ static inline void gs_look_ahead(uintptr_t address) {
     __builtin_prefetch((const void *)address, 0, 2); /* NOLINT(performance-no-int-to-ptr): above */
 }
 
+/* The places that a lone query's panels are read from at once. To measure it again, time single
+ * queries with `gsearch bench --batch 1` on rows far larger than the cache. */
+#define GS_STREAMS 6
+
+/* For one query, fills products[i] with t of each row of panels[i]. Stream s is the length panels
+ * from s * length on. */
+typedef void gs_stream_fn(const gs_panel_shape *shape, const uint8_t *const *panels, int64_t length,
+                          const gs_screen_query *query, float (*products)[GS_PANEL_ROWS]);
+
+/* Bytes ahead of the current line that are asked for, since a block outgrows the L1 cache. */
+#define GS_AHEAD_BYTES 1024
+
+/* Gives the i-th panel of each stream. The next may lie anywhere, so its start is asked for. */
+static inline void gs_stream_panels(const uint8_t *const *panels, int64_t length, int64_t i,
+                                    const uint8_t *out[GS_STREAMS]) {
+    for (int s = 0; s < GS_STREAMS; s++) {
+        out[s] = panels[s * length + i];
+        for (int line = 0; i + 1 < length && line < 3; line++)
+            __builtin_prefetch(panels[s * length + i + 1] + (size_t)line * GS_LINE_BYTES);
+    }
+}
+
 gs_screen_fn gs_screen_i8_avx2, gs_screen_i8_avx512, gs_screen_i8_neon;
+gs_stream_fn gs_stream_i8_avx2, gs_stream_i8_avx512, gs_stream_i8_neon;
 
 /* Calls an inline tile function with count as a constant, so that its sums stay in registers. */
 /* clang-format off */

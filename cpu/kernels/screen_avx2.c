@@ -4,11 +4,9 @@
  * Why:  sums stay in 16 bits for a chunk, which takes one multiply for 32 products where widening
  *       takes two. They wrap on the way; the limits on the codes' norms make the end value exact.
  */
+#include "base/arith.h"
 #include "cpu/kernels/screen.h"
 #include "cpu/kernels/vec.h"
-
-/* Bytes ahead of the current line that are asked for, since a block outgrows the L1 cache. */
-#define PREFETCH_BYTES 1024
 
 /* As assembly because compilers regroup the sums of an unrolled tile and then spill them. */
 GS_INLINE void add_products(__m256i sums[2], __m256i low, __m256i high, __m256i query) {
@@ -54,7 +52,7 @@ GS_READS_SPARE_LANES GS_INLINE void sum_chunk(const int count, gs_panel_run *res
         GS_UNROLL
         for (int i = 0; i < 2; i++, g++) {
             const __m256i *rows = (const __m256i *)(rest->panels + g * GS_LINE_BYTES);
-            __builtin_prefetch((const char *)rows + PREFETCH_BYTES);
+            __builtin_prefetch((const char *)rows + GS_AHEAD_BYTES);
             __m256i low = rows[0], high = rows[1];
             GS_UNROLL
             for (int q = 0; q < count; q++)
@@ -67,13 +65,28 @@ GS_INLINE __m256i widen(__m256i sums) {
     return _mm256_madd_epi16(sums, _mm256_set1_epi16(1));
 }
 
+GS_INLINE void add_chunk(__m256i totals[2], const __m256i sums[2], int64_t chunk) {
+    GS_UNROLL
+    for (int half = 0; half < 2; half++)
+        totals[half] =
+            chunk ? _mm256_add_epi32(totals[half], widen(sums[half])) : widen(sums[half]);
+}
+
+GS_INLINE void look_past_floats(const __m256 *floats) {
+    for (int line = 0; line < GS_LINE_I8_FORM; line++)
+        __builtin_prefetch((const char *)floats + GS_AHEAD_BYTES + (size_t)line * GS_LINE_BYTES);
+}
+
+GS_READS_SPARE_LANES GS_INLINE __m256 scaled(__m256i dots, const __m256 *floats, int64_t half) {
+    return _mm256_mul_ps(_mm256_cvtepi32_ps(dots), floats[2 * GS_LINE_SCALE + half]);
+}
+
 GS_READS_SPARE_LANES GS_INLINE uint8_t finish(__m256i low, __m256i high, const __m256 *floats,
                                               const gs_weights *weights, float *products) {
     __m256 margin[2];
     GS_UNROLL
     for (int64_t half = 0; half < 2; half++) {
-        __m256 t =
-            _mm256_mul_ps(_mm256_cvtepi32_ps(half ? high : low), floats[2 * GS_LINE_SCALE + half]);
+        __m256 t = scaled(half ? high : low, floats, half);
         _mm256_store_ps(products + half * 8, t);
         __m256 m = _mm256_fmadd_ps(floats[2 * GS_LINE_BASE + half], gs_vec_all(weights->base),
                                    gs_vec_all(weights->constant));
@@ -99,18 +112,12 @@ GS_READS_SPARE_LANES GS_INLINE void screen_panels(const int count, const bool on
                       last ? shape.groups : g + shape.chunk_groups, sums);
             if (last) break;
             GS_UNROLL
-            for (int q = 0; q < count; q++) {
-                for (int half = 0; half < 2; half++)
-                    work->totals[q][half] =
-                        chunk ? _mm256_add_epi32(work->totals[q][half], widen(sums[q][half]))
-                              : widen(sums[q][half]);
-            }
+            for (int q = 0; q < count; q++)
+                add_chunk(work->totals[q], sums[q], chunk);
             forget_memory();
         }
         const __m256 *floats = (const __m256 *)gs_panel_floats(&shape, rest.panels, 0);
-        for (int line = 0; line < GS_LINE_I8_FORM; line++)
-            __builtin_prefetch((const char *)floats + PREFETCH_BYTES +
-                               (size_t)line * GS_LINE_BYTES);
+        look_past_floats(floats);
         GS_UNROLL
         for (int q = 0; q < count; q++) {
             __m256i low = widen(sums[q][0]), high = widen(sums[q][1]);
@@ -152,5 +159,48 @@ GS_READS_SPARE_LANES void gs_screen_i8_avx2(const gs_panel_shape *shape, const g
         uint64_t low = (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(signs[0], all));
         uint64_t high = (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(signs[1], all));
         hits[q].found = ~(high << 32 | low);
+    }
+}
+
+GS_READS_SPARE_LANES GS_INLINE void sum_streams(const uint8_t *const *panels, const int8_t *codes,
+                                                int64_t first, int64_t end, __m256i sums[][2]) {
+    for (int64_t g = first; g < end; g++) {
+        __m256i query = broadcast(codes + g * 4);
+        GS_UNROLL
+        for (int s = 0; s < GS_STREAMS; s++) {
+            const __m256i *rows = (const __m256i *)(panels[s] + g * GS_LINE_BYTES);
+            __builtin_prefetch((const char *)rows + GS_AHEAD_BYTES);
+            GS_UNROLL
+            for (int half = 0; half < 2; half++)
+                sums[s][half] =
+                    _mm256_add_epi16(sums[s][half], _mm256_maddubs_epi16(rows[half], query));
+        }
+    }
+}
+
+GS_READS_SPARE_LANES void gs_stream_i8_avx2(const gs_panel_shape *shape,
+                                            const uint8_t *const *panels, int64_t length,
+                                            const gs_screen_query *query,
+                                            float (*products)[GS_PANEL_ROWS]) {
+    for (int64_t i = 0; i < length; i++) {
+        const uint8_t *now[GS_STREAMS];
+        gs_stream_panels(panels, length, i, now);
+        __m256i sums[GS_STREAMS][2], totals[GS_STREAMS][2] = {0};
+        for (int64_t chunk = 0, g = 0; g < shape->groups; chunk++, g += shape->chunk_groups) {
+            GS_UNROLL
+            for (int s = 0; s < GS_STREAMS; s++)
+                sums[s][0] = sums[s][1] = broadcast(query->starts + chunk);
+            sum_streams(now, query->codes, g, gs_min(g + shape->chunk_groups, shape->groups), sums);
+            GS_UNROLL
+            for (int s = 0; s < GS_STREAMS; s++)
+                add_chunk(totals[s], sums[s], chunk);
+        }
+        for (int s = 0; s < GS_STREAMS; s++) {
+            const __m256 *floats = (const __m256 *)gs_panel_floats(shape, now[s], 0);
+            look_past_floats(floats);
+            for (int64_t half = 0; half < 2; half++)
+                _mm256_store_ps(products[s * length + i] + half * 8,
+                                scaled(totals[s][half], floats, half));
+        }
     }
 }

@@ -25,6 +25,14 @@ STEP __m512i add_products(__m512i sum, __m512i rows, __m512i query) {
     return sum;
 }
 
+GS_READS_SPARE_LANES STEP __m512i load_once(const uint8_t *line) {
+    __m512i rows = *(const __m512i *)line;
+#ifndef GS_USE_SIMDE
+    __asm__("" : "+v"(rows)); /* or GCC may load it again for each query */
+#endif
+    return rows;
+}
+
 /* vcvtdq2ps, written so because SIMDe 0.7 lacks its intrinsic. */
 GS_INLINE __m512 to_floats(__m512i whole) {
     typedef int32_t lanes __attribute__((vector_size(64)));
@@ -37,21 +45,39 @@ STEP __m512i broadcast(const void *bytes) {
     return _mm512_set1_epi32(word);
 }
 
-GS_READS_SPARE_LANES STEP void record(__m512i dots, const __m512 *floats, const gs_weights *weights,
-                                      int64_t panel, gs_screen_hits *hits) {
+typedef struct wide_weights {
+    __m512 dot, base, slack, constant;
+} wide_weights;
+
+/* Stores a panel's products, and returns a bit for each row that survives. */
+GS_READS_SPARE_LANES STEP uint16_t record(__m512i dots, const __m512 *floats,
+                                          const wide_weights *weights, float *products) {
     __m512 t = _mm512_mul_ps(to_floats(dots), floats[GS_LINE_SCALE]);
-    __m512 margin = _mm512_fmadd_ps(floats[GS_LINE_BASE], _mm512_set1_ps(weights->base),
-                                    _mm512_set1_ps(weights->constant));
-    margin = _mm512_fmadd_ps(floats[GS_LINE_SLACK], _mm512_set1_ps(weights->slack), margin);
-    margin = _mm512_fmadd_ps(t, _mm512_set1_ps(weights->dot), margin);
-    _mm512_store_ps(hits->products[panel], t);
-    uint64_t any = _mm512_cmp_ps_mask(margin, _mm512_setzero_ps(), _CMP_GE_OQ) != 0;
-    hits->found |= any << panel;
+    _mm512_store_ps(products, t);
+    __m512 margin = _mm512_fmadd_ps(t, weights->dot, weights->constant);
+    margin = _mm512_fmadd_ps(floats[GS_LINE_BASE], weights->base, margin);
+    margin = _mm512_fmadd_ps(floats[GS_LINE_SLACK], weights->slack, margin);
+    return _mm512_cmp_ps_mask(margin, _mm512_setzero_ps(), _CMP_GE_OQ);
 }
 
-GS_READS_SPARE_LANES GS_INLINE void
-screen_panels(const int count, const int width, gs_panel_shape shape, gs_panel_run *run,
-              int64_t first, const gs_screen_query *const *queries, gs_screen_hits *restrict hits) {
+/* Each panel's surviving rows, for each query. Storing a mask takes no arithmetic unit. */
+typedef uint16_t survivors[GS_TILE_QUERIES][GS_SCREEN_PANELS];
+
+static uint64_t panels_with_survivors(const uint16_t *masks, int64_t count) {
+    uint64_t empty = 0;
+    for (int64_t p = 0; p < count; p += 16) {
+        const __m128i *words = (const __m128i *)(const void *)(masks + p);
+        __m128i bytes = _mm_packs_epi16(words[0], words[1]);
+        empty |= (uint64_t)_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_setzero_si128())) << p;
+    }
+    return ~empty & UINT64_MAX >> (64 - count);
+}
+
+GS_READS_SPARE_LANES GS_INLINE void screen_panels(const int count, const int width,
+                                                  gs_panel_shape shape, gs_panel_run *run,
+                                                  int64_t first,
+                                                  const gs_screen_query *const *queries,
+                                                  gs_screen_hits *hits, survivors masks) {
     const uint8_t *panel = run->panels + first * shape.bytes;
     __m512i sums[GS_TILE_QUERIES][TILE_PANELS];
     GS_UNROLL
@@ -60,14 +86,15 @@ screen_panels(const int count, const int width, gs_panel_shape shape, gs_panel_r
         for (int p = 0; p < width; p++)
             sums[q][p] = broadcast(queries[q]->starts);
     }
-    for (int64_t g = 0; g < shape.groups; g++) {
+    int64_t g = 0;
+    do {
         GS_UNROLL
         for (int p = 0; p < width; p += 2)
-            if (width > 1 || g % 2 == 0) gs_look_ahead(run->ahead += run->ahead_step);
+            gs_look_ahead(run->ahead += run->ahead_step / (p + 1 < width ? 1 : 2));
         __m512i rows[TILE_PANELS];
         GS_UNROLL
         for (int p = 0; p < width; p++)
-            rows[p] = *(const __m512i *)(panel + p * shape.bytes + g * GS_LINE_BYTES);
+            rows[p] = load_once(panel + p * shape.bytes + g * GS_LINE_BYTES);
         GS_UNROLL
         for (int q = 0; q < count; q++) {
             __m512i query = broadcast(queries[q]->codes + g * 4);
@@ -75,13 +102,19 @@ screen_panels(const int count, const int width, gs_panel_shape shape, gs_panel_r
             for (int p = 0; p < width; p++)
                 sums[q][p] = add_products(sums[q][p], rows[p], query);
         }
-    }
+    } while (++g < shape.groups);
     GS_UNROLL
-    for (int p = 0; p < width; p++) {
-        const __m512 *floats = (const __m512 *)gs_panel_floats(&shape, panel + p * shape.bytes, 0);
+    for (int q = 0; q < count; q++) {
+        /* Or GCC loads every weight and line first, and spills the sums to make room. */
+        __asm__ volatile("" ::: "memory");
+        const gs_weights *w = &queries[q]->weights;
+        wide_weights weights = {_mm512_set1_ps(w->dot), _mm512_set1_ps(w->base),
+                                _mm512_set1_ps(w->slack), _mm512_set1_ps(w->constant)};
         GS_UNROLL
-        for (int q = 0; q < count; q++)
-            record(sums[q][p], floats, &queries[q]->weights, first + p, &hits[q]);
+        for (int p = 0; p < width; p++)
+            masks[q][first + p] = record(
+                sums[q][p], (const __m512 *)gs_panel_floats(&shape, panel + p * shape.bytes, 0),
+                &weights, hits[q].products[first + p]);
     }
 }
 
@@ -89,17 +122,51 @@ GS_READS_SPARE_LANES GS_INLINE void screen_tile(const int count, gs_panel_shape 
                                                 gs_panel_run run,
                                                 const gs_screen_query *const *queries,
                                                 gs_screen_hits *hits) {
-    for (int q = 0; q < count; q++)
-        hits[q].found = 0;
+    _Alignas(64) survivors masks;
     int64_t p = 0;
-    for (; p + TILE_PANELS <= run.count; p += TILE_PANELS)
-        screen_panels(count, TILE_PANELS, shape, &run, p, queries, hits);
-    for (; p < run.count; p++)
-        screen_panels(count, 1, shape, &run, p, queries, hits);
+    /* A tile of one panel is slow, so the last five go as three and two. */
+    for (; p + TILE_PANELS <= run.count && p + 5 != run.count; p += TILE_PANELS)
+        screen_panels(count, TILE_PANELS, shape, &run, p, queries, hits, masks);
+    if (p + 3 <= run.count) {
+        screen_panels(count, 3, shape, &run, p, queries, hits, masks);
+        p += 3;
+    }
+    if (p + 2 == run.count) screen_panels(count, 2, shape, &run, p, queries, hits, masks);
+    if (p + 1 == run.count) screen_panels(count, 1, shape, &run, p, queries, hits, masks);
+    for (int q = 0; q < count; q++)
+        hits[q].found = panels_with_survivors(masks[q], run.count);
 }
 
 GS_READS_SPARE_LANES void gs_screen_i8_avx512(const gs_panel_shape *shape, const gs_panel_run *run,
                                               const gs_screen_query *const *queries,
                                               int query_count, gs_screen_hits *hits) {
     GS_FOR_TILE_SIZE(screen_tile, query_count, *shape, *run, queries, hits);
+}
+
+GS_READS_SPARE_LANES void gs_stream_i8_avx512(const gs_panel_shape *shape,
+                                              const uint8_t *const *panels, int64_t length,
+                                              const gs_screen_query *query,
+                                              float (*products)[GS_PANEL_ROWS]) {
+    for (int64_t i = 0; i < length; i++) {
+        const uint8_t *now[GS_STREAMS];
+        gs_stream_panels(panels, length, i, now);
+        __m512i sums[GS_STREAMS];
+        GS_UNROLL
+        for (int s = 0; s < GS_STREAMS; s++)
+            sums[s] = broadcast(query->starts);
+        for (int64_t g = 0; g < shape->groups; g++) {
+            __m512i codes = broadcast(query->codes + g * 4);
+            GS_UNROLL
+            for (int s = 0; s < GS_STREAMS; s++) {
+                const uint8_t *line = now[s] + g * GS_LINE_BYTES;
+                __builtin_prefetch(line + GS_AHEAD_BYTES);
+                sums[s] = add_products(sums[s], *(const __m512i *)line, codes);
+            }
+        }
+        GS_UNROLL
+        for (int s = 0; s < GS_STREAMS; s++) {
+            const __m512 *scales = (const __m512 *)gs_panel_floats(shape, now[s], GS_LINE_SCALE);
+            _mm512_store_ps(products[s * length + i], _mm512_mul_ps(to_floats(sums[s]), *scales));
+        }
+    }
 }

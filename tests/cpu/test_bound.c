@@ -37,7 +37,7 @@ static void prepare(screen *s, const float *query) {
     void *memory = gs_alloc_aligned(1, gs_encoder_bytes(s->f->codec, 1));
     gs_encoder_init(&encoder, s->tier, s->f->codec, 1, memory);
     if (s->tier->screen) {
-        gs_sketch_queries(&encoder, query, 1);
+        gs_sketch_queries(&encoder, &query, 1);
         s->bound = gs_encode_query(&encoder, query, 0, s->codes, s->starts);
     } else {
         prepare_blas(s, &encoder, query);
@@ -59,6 +59,8 @@ static bool survives(const screen *s, int64_t row, float key) {
     if (s->tier->screen) {
         s->tier->screen(shape, &(gs_panel_run){.panels = codes, .count = 1}, queries, 1, &hits);
         screened = (gs_screened){hits.products[0], floats, 0, hits.found};
+        /* A lone query's products are tested by this kernel in place of the screen's own. */
+        screened.found &= s->tier->rank->find(query.weights, &screened, 1);
     } else {
         screened.found = s->tier->rank->find(query.weights, &screened, 1);
     }

@@ -4,7 +4,7 @@
 #include "tests/cpu/strain.h"
 #include <criterion/criterion.h>
 
-enum { ROWS = 112, MOST_DIM = 264 };
+enum { ROWS = 144, MOST_DIM = 264 };
 
 /* The definition of the int8 screen's product. */
 static float scalar_product(const fixture *f, const int8_t *codes, int64_t row) {
@@ -15,7 +15,23 @@ static float scalar_product(const fixture *f, const int8_t *codes, int64_t row) 
     return (float)sum * *gs_panel_floats(&f->codec->shape, lane, GS_LINE_SCALE);
 }
 
-static int64_t wrong_products(const fixture *f, const gs_tier *tier, int count) {
+static int64_t wrong_streams(const fixture *f, const gs_tier *tier, const gs_screen_query *query) {
+    enum { LENGTH = 2, PANELS = LENGTH * GS_STREAMS };
+    const uint8_t *panels[PANELS];
+    int64_t firsts[PANELS], wrong = 0;
+    for (int64_t p = 0; p < PANELS; p++) {
+        firsts[p] = p * 4 * GS_PANEL_ROWS % ROWS;
+        panels[p] = gs_slot_lane((gs_slot){f->extent, firsts[p]});
+    }
+    _Alignas(64) float products[PANELS][GS_PANEL_ROWS];
+    tier->stream(&f->codec->shape, panels, LENGTH, query, products);
+    for (int64_t p = 0; p < PANELS; p++)
+        for (int64_t lane = 0; lane < GS_PANEL_ROWS; lane++)
+            wrong += products[p][lane] != scalar_product(f, query->codes, firsts[p] + lane);
+    return wrong;
+}
+
+static int64_t wrong_products(const fixture *f, const gs_tier *tier, int count, int64_t panels) {
     gs_encoder encoder;
     void *memory = gs_alloc_aligned(1, gs_encoder_bytes(f->codec, 1));
     gs_encoder_init(&encoder, tier, f->codec, 1, memory);
@@ -25,19 +41,19 @@ static int64_t wrong_products(const fixture *f, const gs_tier *tier, int count) 
     const gs_screen_query *pointers[GS_TILE_QUERIES];
     for (int q = 0; q < count; q++) {
         const float *query = f->queries + q * f->codec->base.format.dim;
-        gs_sketch_queries(&encoder, query, 1);
+        gs_sketch_queries(&encoder, &query, 1);
         gs_encode_query(&encoder, query, 0, codes[q], starts[q]);
         queries[q] = (gs_screen_query){{.constant = 1}, codes[q], starts[q]};
         pointers[q] = &queries[q];
     }
     gs_release(memory);
     static gs_screen_hits hits[GS_TILE_QUERIES];
-    gs_panel_run run = {.panels = f->extent->codes.data, .count = ROWS / GS_PANEL_ROWS};
+    gs_panel_run run = {.panels = f->extent->codes.data, .count = panels};
     tier->screen(&f->codec->shape, &run, pointers, count, hits);
-    int64_t wrong = 0;
+    int64_t wrong = wrong_streams(f, tier, queries);
     for (int q = 0; q < count; q++) {
-        wrong += hits[q].found != (1u << ROWS / GS_PANEL_ROWS) - 1;
-        for (int64_t r = 0; r < ROWS; r++)
+        wrong += hits[q].found != (1u << panels) - 1;
+        for (int64_t r = 0; r < panels * GS_PANEL_ROWS; r++)
             wrong += hits[q].products[r / GS_PANEL_ROWS][r % GS_PANEL_ROWS] !=
                      scalar_product(f, codes[q], r);
     }
@@ -54,16 +70,21 @@ Test(kernels, screens_give_exact_products_for_every_tile_size) {
             gs_row_format format = {dim, GS_METRIC_IP, dim % 40 == 4 ? GS_F32 : GS_I8};
             cr_assert(fixture_init(&f, kind, format, 0, ROWS, GS_TILE_QUERIES));
             int count = (int)((dim / 40 + kind) % GS_TILE_QUERIES) + 1;
+            int64_t panels = (dim / 20 + 2 * (int64_t)kind) % (ROWS / GS_PANEL_ROWS) + 1;
             for (int t = 0; t < tier_count; t++)
-                cr_expect_eq(wrong_products(&f, &tiers[t], count), 0, "%s: dim %d, strain %d",
-                             tiers[t].name, (int)dim, kind);
+                cr_expect_eq(wrong_products(&f, &tiers[t], count, panels), 0,
+                             "%s: dim %d, strain %d", tiers[t].name, (int)dim, kind);
             fixture_release(&f);
         }
     }
 }
 
 Test(kernels, distances_follow_the_one_summation_order) {
-    const gs_distance_kernels *sets[] = {&gs_distance_kernels_baseline, gs_tier_get()->distance};
+    const gs_distance_kernels *sets[5] = {&gs_distance_kernels_baseline};
+    gs_tier tiers[4];
+    int tier_count = runnable_tiers(tiers);
+    for (int t = 0; t < tier_count; t++)
+        sets[t + 1] = tiers[t].distance;
     for (int64_t dim = 1; dim <= 135; dim++) {
         fixture f;
         gs_row_format format = {dim, (gs_metric)(dim % 3), (gs_dtype)(dim / 3 % 3)};
@@ -72,7 +93,7 @@ Test(kernels, distances_follow_the_one_summation_order) {
         const void *rows[4];
         for (int64_t r = 0; r < 4; r++)
             rows[r] = gs_slot_values((gs_slot){f.extent, r}, gs_row_bytes(format));
-        for (int s = 0; s < 2; s++) {
+        for (int s = 0; s <= tier_count; s++) {
             float keys[4];
             sets[s]->keys(format, query, sqrtf(sets[s]->dot(query, query, dim)), rows, 4, keys);
             for (int64_t r = 0; r < 4; r++)
@@ -121,5 +142,41 @@ Test(kernels, the_floor_of_the_best_lets_through_k_scores_and_few_more) {
             reached += scores[i] >= floor;
         cr_assert(reached >= gs_min(k, live) && reached <= gs_min(live, 3 * k + 16), "round %d",
                   round);
+    }
+}
+
+/* Few distinct keys, so that most hits tie and their ids decide. */
+static int64_t wrong_merges(const gs_rank_kernels *rank, uint64_t *state) {
+    enum { MOST_HITS = 6 * GS_MERGE_BATCH };
+    float keys[MOST_HITS], best_keys[GS_MOST_MERGED];
+    int64_t ids[MOST_HITS], best_ids[GS_MOST_MERGED], total = 0, wrong = 0;
+    int64_t kinds = 1 + gs_random_below(state, 400);
+    gs_best best = {best_keys, best_ids, 1 + gs_random_below(state, GS_MOST_MERGED), 0};
+    for (int batch = 0; batch < 6; batch++) {
+        int64_t count = 1 + gs_random_below(state, GS_MERGE_BATCH);
+        for (int64_t i = total; i < total + count; i++) {
+            keys[i] = i % 50 == 9 ? INFINITY : (float)gs_random_below(state, kinds) - 3;
+            ids[i] = i * 101 % MOST_HITS;
+        }
+        rank->merge(&best, keys + total, ids + total, count);
+        total += count;
+    }
+    for (int64_t i = 0; i < total; i++) {
+        int64_t place = 0;
+        for (int64_t j = 0; j < total; j++)
+            place += keys[j] < keys[i] || (keys[j] == keys[i] && ids[j] < ids[i]);
+        wrong += place < best.k && (best_keys[place] != keys[i] || best_ids[place] != ids[i]);
+    }
+    return wrong + (best.held != gs_min(total, best.k));
+}
+
+Test(kernels, merges_keep_the_best_in_order_of_key_and_id) {
+    gs_tier tiers[4];
+    int tier_count = runnable_tiers(tiers);
+    uint64_t state = 1;
+    for (int round = 0; round < 300; round++) {
+        int t = round % (tier_count + 1);
+        const gs_rank_kernels *rank = t < tier_count ? tiers[t].rank : &gs_rank_kernels_baseline;
+        cr_assert_eq(wrong_merges(rank, &state), 0, "round %d", round);
     }
 }
