@@ -1,11 +1,8 @@
 /* Computing a tile whose result is too large for the cache. */
 #include "cpu/ops/chain.h"
 #include "base/arith.h"
+#include "cpu/ops/lines.h"
 #include <stdlib.h>
-
-#define LINE_BYTES 64
-/* The pieces by which fetching runs ahead. To measure it again, run `bench/tensors.py ops`. */
-#define PIECES_AHEAD 4
 
 /* A row of a block, in bytes. */
 typedef struct track {
@@ -22,12 +19,11 @@ static char *place(track t, int64_t column) {
     return t.start + column * t.step;
 }
 
-/* The lines may lie past the block's end, where a pointer must not go. */
 static void fetch(track source, int64_t column, int64_t count) {
-    uintptr_t line = (uintptr_t)source.start + (uintptr_t)(column * source.step);
-    const uintptr_t next = (uintptr_t)(source.step < 0 ? -LINE_BYTES : LINE_BYTES);
-    for (int64_t left = count * llabs(source.step); left > 0; left -= LINE_BYTES, line += next)
-        __builtin_prefetch((const void *)line); /* NOLINT(performance-no-int-to-ptr) */
+    const int64_t next = source.step < 0 ? -GS_LINE_BYTES : GS_LINE_BYTES;
+    int64_t offset = column * source.step;
+    for (int64_t left = count * llabs(source.step); left > 0; left -= GS_LINE_BYTES, offset += next)
+        gs_line_fetch(source.start, offset);
 }
 
 static void run_link(const gs_link *link, const gs_move_kernels *moves, const track in[3],
@@ -45,36 +41,67 @@ static void run_link(const gs_link *link, const gs_move_kernels *moves, const tr
                       (gs_block){to->data, to->dtype, 0, 1}, 1, count);
 }
 
-static void run_row(const gs_chain *chain, const gs_move_kernels *moves, track value, track out,
-                    int64_t row, int64_t columns) {
-    const int64_t piece = GS_PIECE_BYTES / out.step;
+/* One row of a chain, with the links that must be run for each of its pieces. */
+typedef struct row_run {
+    const gs_move_kernels *moves;
     const gs_link *links[GS_CHAIN_LINKS];
-    track inputs[GS_CHAIN_LINKS][3], sources[GS_CHAIN_LINKS];
-    int link_count = 0;
-    for (const gs_link *link = chain->links; link < chain->links + chain->link_count; link++) {
-        for (int side = 0; side < 3; side++)
-            inputs[link_count][side] = track_of(link->in[side], row);
-        /* A value that is the same all along the row is spread over one piece, once. */
-        if (link->kind == GS_LINK_LOAD && link->in[0].column_stride == 0)
-            run_link(link, moves, inputs[link_count], 0, piece);
-        else
-            links[link_count++] = link;
-    }
-    for (int i = 0; i < chain->source_count; i++)
-        sources[i] = track_of(chain->sources[i], row);
+    track inputs[GS_CHAIN_LINKS][3], sources[GS_CHAIN_LINKS], value, out;
+    int link_count, source_count;
+    int64_t piece; /* in elements */
+} row_run;
 
-    /* Pieces end where the result's lines do. Only the row's two ends are then parts of lines,
-     * which must be read before they are written. */
-    int64_t count = piece - (int64_t)((uintptr_t)out.start % LINE_BYTES) / out.step;
-    if ((uintptr_t)place(out, columns) % LINE_BYTES) __builtin_prefetch(place(out, columns - 1), 1);
-    for (int64_t at = 0; at < columns; at += count, count = piece) {
-        count = gs_min(count, columns - at);
-        for (int i = 0; i < chain->source_count; i++)
-            fetch(sources[i], at + PIECES_AHEAD * piece, count);
-        for (int i = 0; i < link_count; i++)
-            run_link(links[i], moves, inputs[i], at, count);
-        moves->stream(place(value, at), place(out, at), (size_t)(count * out.step));
+static void start_row(row_run *run, const gs_chain *chain, int64_t row) {
+    run->link_count = 0;
+    for (const gs_link *link = chain->links; link < chain->links + chain->link_count; link++) {
+        track *inputs = run->inputs[run->link_count];
+        for (int side = 0; side < 3; side++)
+            inputs[side] = track_of(link->in[side], row);
+        /* A value that is the same all along the row is spread over one piece, once. */
+        if (link->kind == GS_LINK_LOAD && inputs->step == 0)
+            run_link(link, run->moves, inputs, 0, run->piece);
+        else
+            run->links[run->link_count++] = link;
     }
+    run->source_count = chain->source_count;
+    for (int i = 0; i < chain->source_count; i++)
+        run->sources[i] = track_of(chain->sources[i], row);
+}
+
+static void run_pieces(const row_run *run, int64_t at, int64_t end) {
+    for (; at < end; at += run->piece) {
+        const int64_t count = gs_min(run->piece, end - at);
+        for (int i = 0; i < run->source_count; i++)
+            fetch(run->sources[i], at + GS_FETCH_BYTES / GS_PIECE_BYTES * run->piece, count);
+        for (int i = 0; i < run->link_count; i++)
+            run_link(run->links[i], run->moves, run->inputs[i], at, count);
+        run->moves->stream(place(run->value, at), place(run->out, at),
+                           (size_t)(count * run->out.step));
+    }
+}
+
+/* Whether the row is one operation on arrays that run its whole length, and so needs no pieces. */
+static bool is_one_loop(const row_run *run) {
+    const track *in = run->inputs[0];
+    return run->link_count == 1 && run->links[0]->kind == GS_LINK_MAP && in[0].step && in[1].step &&
+           in[2].step;
+}
+
+/* Only the row's two ends are parts of lines, which must be read before they are written. */
+static void run_row(const row_run *run, int64_t columns) {
+    const track out = run->out, *in = run->inputs[0];
+    const int64_t line = GS_LINE_BYTES / out.step;
+    const int64_t start =
+        gs_min(columns, (int64_t)((0 - (uintptr_t)out.start) % GS_LINE_BYTES) / out.step);
+    const int64_t end = columns - (columns - start) % line;
+    if (end < columns) __builtin_prefetch(place(out, end), 1);
+    run_pieces(run, 0, start);
+    if (!is_one_loop(run)) {
+        run_pieces(run, start, columns);
+        return;
+    }
+    run->links[0]->stream_map(place(in[0], start), place(in[1], start), place(in[2], start),
+                              place(out, start), end - start);
+    run_pieces(run, end, columns);
 }
 
 void gs_chain_run(const gs_chain *chain, const gs_move_kernels *moves, gs_block value, gs_block out,
@@ -87,6 +114,13 @@ void gs_chain_run(const gs_chain *chain, const gs_move_kernels *moves, gs_block 
         columns *= rows;
         rows = 1;
     }
-    for (int64_t row = 0; row < rows; row++)
-        run_row(chain, moves, track_of(value, row), track_of(out, row), row, columns);
+    row_run run;
+    run.moves = moves;
+    run.piece = GS_PIECE_BYTES / (int64_t)gs_element_size(out.dtype);
+    for (int64_t row = 0; row < rows; row++) {
+        run.value = track_of(value, row);
+        run.out = track_of(out, row);
+        start_row(&run, chain, row);
+        run_row(&run, columns);
+    }
 }

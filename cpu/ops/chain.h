@@ -24,7 +24,7 @@ typedef enum gs_link_kind {
  * piece in hand. out is always such a piece. */
 typedef struct gs_link {
     gs_link_kind kind;
-    gs_map_fn *map;
+    gs_map_fn *map, *stream_map;
     gs_block in[3], out;
 } gs_link;
 

@@ -4,16 +4,24 @@
 #include <pthread.h>
 #include <string.h>
 
-#define SET(name)                                                                                  \
-    { #name, &gs_f32_kernels_##name, &gs_f64_kernels_##name, &gs_move_kernels_##name }
+#define DECLARE_REAL(type, set)                                                                    \
+    extern gs_map_fn *const gs_##type##_maps_##set[], *const gs_##type##_stream_maps_##set[];      \
+    extern gs_fold_fn *const gs_##type##_folds_##set[];                                            \
+    static const gs_real_kernels type##_##set = {                                                  \
+        gs_##type##_maps_##set, gs_##type##_stream_maps_##set, gs_##type##_folds_##set};
+#define DECLARE(set)                                                                               \
+    DECLARE_REAL(f32, set) DECLARE_REAL(f64, set) extern const gs_move_kernels gs_moves_##set;
+#define ENTRY(set) {#set, &f32_##set, &f64_##set, &gs_moves_##set},
 
-static const gs_op_kernels sets[] = {
-    SET(base),
+/* The narrowest first. */
 #ifdef __x86_64__
-    SET(avx2),
-    SET(avx512),
+#define SETS(X) X(base) X(avx2) X(avx512)
+#else
+#define SETS(X) X(base)
 #endif
-};
+
+SETS(DECLARE)
+static const gs_op_kernels sets[] = {SETS(ENTRY)};
 static const gs_op_kernels *chosen = sets;
 
 static void choose(void) {

@@ -31,13 +31,17 @@ typedef struct gs_fold_job {
     int64_t a_stride, b_stride, rows, columns;
     void *partials, *out;
     bool resumes, finishes;
+    bool fetches_a, fetches_b; /* whether each is worth fetching ahead, as from main memory */
 } gs_fold_job;
 
 typedef void gs_fold_fn(const gs_fold_job *job);
 
+/* Tables by gs_op and by gs_fold_form. */
 typedef struct gs_real_kernels {
-    gs_map_fn *map[GS_OP_COUNT];
-    gs_fold_fn *fold[GS_FOLD_FORM_COUNT];
+    gs_map_fn *const *map;
+    /* The same from main memory, to whole aligned cache lines that are written as by stream. */
+    gs_map_fn *const *stream_map;
+    gs_fold_fn *const *fold;
 } gs_real_kernels;
 
 typedef struct gs_move_kernels {
@@ -60,10 +64,9 @@ typedef struct gs_op_kernels {
     const gs_move_kernels *moves;
 } gs_op_kernels;
 
-extern const gs_real_kernels gs_f32_kernels_base, gs_f64_kernels_base;
-extern const gs_real_kernels gs_f32_kernels_avx2, gs_f64_kernels_avx2;
-extern const gs_real_kernels gs_f32_kernels_avx512, gs_f64_kernels_avx512;
-extern const gs_move_kernels gs_move_kernels_base, gs_move_kernels_avx2, gs_move_kernels_avx512;
+/* gs_<kind>_<set>, where set may be a macro. */
+#define GS_KERNEL_TABLE(kind, set) GS_KERNEL_TABLE_OF(kind, set)
+#define GS_KERNEL_TABLE_OF(kind, set) gs_##kind##_##set
 
 /* The fastest set that this processor runs and GSEARCH_CPU allows. */
 const gs_op_kernels *gs_op_kernels_get(void);

@@ -1,12 +1,11 @@
-/* Loops that move and convert elements. The build sets GS_KERNELS to the name of the table. */
+/* Loops that move and convert elements. The build sets GS_SET to the name of the instruction set.
+ */
 #include "cpu/ops/kernels.h"
+#include "cpu/ops/lines.h"
 #include "view/convert.h"
 
-#ifdef __AVX2__
-#include <immintrin.h>
-#endif
-
 #define INLINE static inline __attribute__((always_inline))
+#define UNROLL _Pragma("GCC unroll 4")
 #define EACH(statement)                                                                            \
     for (; i < count; i++)                                                                         \
     statement
@@ -15,7 +14,8 @@ static int64_t widen_to_f32(const void *restrict src, gs_dtype from, float *rest
                             int64_t count) {
     int64_t i = 0;
 #if defined(__AVX512F__)
-    for (; from == GS_F16 && i + 16 <= count; i += 16)
+    const int64_t whole = from == GS_F16 ? count & -16 : 0;
+    UNROLL for (; i < whole; i += 16)
         _mm512_storeu_ps(dst + i, _mm512_cvtph_ps(_mm256_loadu_epi16((const uint16_t *)src + i)));
 #elif defined(__F16C__)
     for (; from == GS_F16 && i + 8 <= count; i += 8)
@@ -37,7 +37,8 @@ static int64_t convert_f32(const float *restrict src, void *restrict dst, gs_dty
     int64_t i = 0;
     /* The instructions keep a NaN's sign and payload, which the definition does not. */
 #if defined(__AVX512F__)
-    for (; to == GS_F16 && i + 16 <= count; i += 16) {
+    const int64_t whole = to == GS_F16 ? count & -16 : 0;
+    UNROLL for (; i < whole; i += 16) {
         __m512 value = _mm512_loadu_ps(src + i);
         value = _mm512_mask_mov_ps(value, _mm512_cmp_ps_mask(value, value, _CMP_UNORD_Q),
                                    _mm512_set1_ps(gs_float_from_bits(0x7fc00000u)));
@@ -130,24 +131,13 @@ static void transpose(const void *src, int64_t src_stride, void *dst, int64_t ds
         move(from + column * src_stride, 1, to + column, dst_stride, rows, 4);
 }
 
-#ifdef __AVX2__
-INLINE void stream_line(const void *src, void *dst) {
-#ifdef __AVX512F__
-    _mm512_stream_si512(dst, _mm512_loadu_si512(src));
-#else
-    for (int half = 0; half < 2; half++)
-        _mm256_stream_si256((__m256i *)dst + half, _mm256_loadu_si256((const __m256i *)src + half));
-#endif
-}
-#endif
-
 static void stream(const void *src, void *dst, size_t bytes) {
     size_t done = 0;
 #ifdef __AVX2__
     done = (0 - (uintptr_t)dst) % 64 < bytes ? (0 - (uintptr_t)dst) % 64 : bytes;
     if (done > 0) memcpy(dst, src, done);
     for (; done + 64 <= bytes; done += 64)
-        stream_line((const char *)src + done, (char *)dst + done);
+        gs_line_stream((const char *)src + done, (char *)dst + done);
 #endif
     if (done < bytes) memcpy((char *)dst + done, (const char *)src + done, bytes - done);
 }
@@ -158,4 +148,5 @@ static void end_streams(void) {
 #endif
 }
 
-const gs_move_kernels GS_KERNELS = {convert, move, transpose, stream, end_streams};
+const gs_move_kernels GS_KERNEL_TABLE(moves, GS_SET) = {convert, move, transpose, stream,
+                                                        end_streams};

@@ -192,6 +192,13 @@ static int reuse_axis(const gs_schedule *s) {
     return -1;
 }
 
+static bool is_read_once(const gs_schedule *s, const gs_program *program, int value) {
+    const gs_access *access = &s->steps[value].access;
+    return s->walk == GS_WALK_ALONG_ROWS && folds_in_place(s, program, value) &&
+           !program->buffers[access->buffer].is_local &&
+           (s->row_axis < 0 || access->strides[s->row_axis] != 0);
+}
+
 gs_schedule gs_schedule_make(const gs_program *program, const gs_stage *stage, int64_t block_rows,
                              int threads, gs_step_use *uses) {
     gs_schedule s = {.stage = stage,
@@ -211,6 +218,9 @@ gs_schedule gs_schedule_make(const gs_program *program, const gs_stage *stage, i
 
     int first = reuse_axis(&s), count = 0;
     if (first >= 0) s.order[count++] = first;
+    for (int i = 0; i < 2; i++)
+        s.fetches[i] = first < 0 && is_read_once(&s, program, s.values[i]);
+    s.fetches[1] &= s.values[1] != s.values[0];
     for (int axis = gs_stage_kept_axes(stage) - 1; axis >= 0; axis--)
         if (axis != first) s.order[count++] = axis;
     return s;

@@ -190,7 +190,7 @@ static gs_block piece_block(const tile *t, int reg, gs_dtype dtype) {
 }
 
 static gs_block add_copy(gs_chain *chain, gs_link_kind kind, gs_block from, gs_block to) {
-    chain->links[chain->link_count++] = (gs_link){kind, NULL, {from, from, from}, to};
+    chain->links[chain->link_count++] = (gs_link){kind, .in = {from, from, from}, .out = to};
     return to;
 }
 
@@ -226,8 +226,9 @@ static void chain_steps(const tile *t, gs_chain *chain) {
                    1, GS_PIECE_BYTES);
         } else {
             gs_link *link = &chain->links[chain->link_count++];
-            *link =
-                (gs_link){GS_LINK_MAP, kernels_for(t, step->dtype)->map[step->op], .out = piece};
+            const gs_real_kernels *kernels = kernels_for(t, step->dtype);
+            *link = (gs_link){GS_LINK_MAP, kernels->map[step->op], kernels->stream_map[step->op],
+                              .out = piece};
             find_inputs(t, step, link->in);
         }
         t->states[i].value = piece;
@@ -288,6 +289,8 @@ static void reduce_along_rows(tile *t) {
     const bool direct = out.dtype == dtype && (t->rows == 1 || out.row_stride == 1);
     gs_fold_job job = {
         .a = t->partials, .b = t->partials, .rows = t->rows, .partials = t->partials};
+    job.fetches_a = s->fetches[0];
+    job.fetches_b = s->fetches[1];
     job.out = direct ? out.data : results.data;
     do {
         job.columns = t->columns = gs_min(s->tile[axis], s->shape[axis] - t->point[axis]);

@@ -132,9 +132,11 @@ GS_SCALAR double gs_log_sum_f64(double a, double b) {
 /* sin(x + quarters * pi / 2), for x within GS_SINE_RANGE. */
 GS_SCALAR float gs_sine_in_range(float x, uint32_t quarters) {
     const double rounder = 6755399441055744.0; /* 1.5 * 2^52 */
-    double turns = fma((double)x, 0.6366197723675814, rounder) - rounder;
+    const double shifted = fma((double)x, 0.6366197723675814, rounder), turns = shifted - rounder;
+    uint64_t bits; /* whose lowest are those of turns */
+    memcpy(&bits, &shifted, sizeof bits);
     float r = (float)fma(turns, -6.123233995736766e-17, fma(turns, -1.5707963267948966, (double)x));
-    quarters += (uint32_t)(int32_t)turns;
+    quarters += (uint32_t)bits;
     float z = r * r;
     float odd = fmaf(z, fmaf(z, fmaf(z, 1.0f / 362880, -1.0f / 5040), 1.0f / 120), -1.0f / 6);
     float even = fmaf(z, fmaf(z, fmaf(z, -1.0f / 3628800, 1.0f / 40320), -1.0f / 720), 1.0f / 24);

@@ -7,7 +7,8 @@
 #include <math.h>
 
 enum { COUNT = 1 << 16 };
-static float a[COUNT], b[COUNT], d[COUNT], got[COUNT], other[COUNT];
+static float a[COUNT], b[COUNT], d[COUNT], other[COUNT];
+static _Alignas(64) float got[COUNT];
 
 /* Half over all bit patterns, half of everyday size, and the special values first. */
 static void draw(float *values, uint64_t seed) {
@@ -73,8 +74,15 @@ Test(scalar, neighbours_do_not_change_a_result) {
     }
 }
 
+static const gs_op_kernels *baseline(void) {
+    const gs_op_kernels *set = gs_op_kernels_get();
+    while (gs_op_kernels_below(set))
+        set = gs_op_kernels_below(set);
+    return set;
+}
+
 static void expect_baseline_f32(const gs_op_kernels *set) {
-    const gs_real_kernels *chosen = set->f32, *base = &gs_f32_kernels_base;
+    const gs_real_kernels *chosen = set->f32, *base = baseline()->f32;
     draw(a, 1);
     draw(b, 2);
     draw(d, 3);
@@ -82,10 +90,13 @@ static void expect_baseline_f32(const gs_op_kernels *set) {
         chosen->map[op](a, b, d, got, COUNT);
         base->map[op](a, b, d, other, COUNT);
         cr_expect(same_bits(COUNT), "%s: %s differs", set->name, gs_op_name((gs_op)op));
+        memset(got, 0, sizeof got);
+        chosen->stream_map[op](a, b, d, got, COUNT);
+        cr_expect(same_bits(COUNT), "%s: streamed %s differs", set->name, gs_op_name((gs_op)op));
     }
     for (int form = 0; form < GS_FOLD_FORM_COUNT; form++) {
         for (int64_t columns = 0; columns <= 100; columns++) {
-            gs_fold_job job = {a, b, 101, 102, 600, columns, NULL, got, false, true};
+            gs_fold_job job = {a, b, 101, 102, 600, columns, NULL, got, false, true, true, true};
             chosen->fold[form](&job);
             job.out = other;
             base->fold[form](&job);
@@ -105,14 +116,30 @@ static void expect_baseline_f64_folds(const gs_op_kernels *set) {
     }
     for (int form = 0; form < GS_FOLD_FORM_COUNT; form++) {
         for (int64_t columns = 0; columns < STRIDE; columns++) {
-            gs_fold_job job = {left,    right, STRIDE,     STRIDE, ROWS,
-                               columns, NULL,  results[0], false,  true};
+            gs_fold_job job = {left, right,      STRIDE, STRIDE, ROWS,  columns,
+                               NULL, results[0], false,  true,   false, false};
             set->f64->fold[form](&job);
             job.out = results[1];
-            gs_f64_kernels_base.fold[form](&job);
+            baseline()->f64->fold[form](&job);
             cr_expect_arr_eq(results[0], results[1], sizeof results[0], "%s: form %d, %d columns",
                              set->name, form, (int)columns);
         }
+    }
+}
+
+static void expect_baseline_f64_maps(const gs_op_kernels *set) {
+    enum { FEW = 256 };
+    static _Alignas(64) double in[3][FEW], results[3][FEW];
+    uint64_t seed = 7;
+    for (int i = 0; i < 3 * FEW; i++)
+        in[i / FEW][i % FEW] = 5 * gs_random_unit(&seed);
+    for (int op = 0; op < GS_OP_COUNT; op++) {
+        baseline()->f64->map[op](in[0], in[1], in[2], results[0], FEW);
+        set->f64->map[op](in[0], in[1], in[2], results[1], FEW);
+        set->f64->stream_map[op](in[0], in[1], in[2], results[2], FEW);
+        for (int i = 1; i < 3; i++)
+            cr_expect_arr_eq(results[0], results[i], sizeof results[0], "%s: %s differs", set->name,
+                             gs_op_name((gs_op)op));
     }
 }
 
@@ -120,12 +147,12 @@ static void expect_baseline_halves(const gs_op_kernels *set) {
     static uint16_t halves[2][COUNT];
     draw(a, 6);
     set->moves->convert(a, GS_F32, halves[0], GS_F16, COUNT - 3);
-    gs_move_kernels_base.convert(a, GS_F32, halves[1], GS_F16, COUNT - 3);
+    baseline()->moves->convert(a, GS_F32, halves[1], GS_F16, COUNT - 3);
     cr_expect_arr_eq(halves[0], halves[1], (COUNT - 3) * sizeof **halves, "%s", set->name);
     for (int i = 0; i < COUNT; i++)
         halves[0][i] = (uint16_t)i;
     set->moves->convert(halves[0], GS_F16, got, GS_F32, COUNT - 3);
-    gs_move_kernels_base.convert(halves[0], GS_F16, other, GS_F32, COUNT - 3);
+    baseline()->moves->convert(halves[0], GS_F16, other, GS_F32, COUNT - 3);
     cr_expect(same_bits(COUNT - 3), "%s: widening differs", set->name);
 }
 
@@ -135,6 +162,7 @@ Test(scalar, every_instruction_set_matches_the_baseline) {
     for (; gs_op_kernels_below(set); set = gs_op_kernels_below(set)) {
         expect_baseline_f32(set);
         expect_baseline_f64_folds(set);
+        expect_baseline_f64_maps(set);
         expect_baseline_halves(set);
     }
 }

@@ -1,98 +1,12 @@
-/* Elementwise loops and reductions for one float type. The build sets GS_REAL_BITS, and GS_KERNELS
- * to the name of the table. */
+/* Reductions along rows, for one float type. */
 #include "cpu/ops/kernels.h"
+#include "cpu/ops/real.h"
 #include "expr/program.h"
-#include "expr/scalar.h"
-#include <float.h>
 
-#ifdef __AVX2__
-#include <immintrin.h>
-#endif
-
-#if defined(__AVX512F__)
-#define VECTOR_BYTES 64
-#elif defined(__AVX2__)
-#define VECTOR_BYTES 32
-#else
-#define VECTOR_BYTES 16
-#endif
-
-#if GS_REAL_BITS == 32
-#define GS_REAL(single, wide) single
-#else
-#define GS_REAL(single, wide) wide
-#endif
-
-typedef GS_REAL(float, double) real;
-typedef GS_REAL(int32_t, int64_t) lane_bits;
-
-#define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")
-/* The output is either apart from an input or the same as it, so no step depends on another. */
-#ifdef __clang__
-#define INDEPENDENT
-#else
-#define INDEPENDENT _Pragma("GCC ivdep")
-#endif
 
-#define MAP_LOOP(id, name, inputs, value)                                                          \
-    static void map_##id(const void *first, const void *second, const void *third, void *out,      \
-                         int64_t count) {                                                          \
-        INDEPENDENT for (int64_t i = 0; i < count; i++) {                                          \
-            const real a = ((const real *)first)[i];                                               \
-            const real b = (inputs) > 1 ? ((const real *)second)[i] : 0;                           \
-            const real d = (inputs) > 2 ? ((const real *)third)[i] : 0;                            \
-            (void)b, (void)d;                                                                      \
-            ((real *)out)[i] = (value);                                                            \
-        }                                                                                          \
-    }
-GS_OP_TABLE(MAP_LOOP)
-
-#if GS_REAL_BITS == 32
-/* Whether the bits under the mask are from lowest to highest in every value. */
-INLINE bool all_within(const float *values, int64_t count, uint32_t mask, float lowest,
-                       float highest) {
-    uint32_t most = 0;
-    for (int64_t i = 0; i < count; i++) {
-        const uint32_t above = (gs_float_bits(values[i]) & mask) - gs_float_bits(lowest);
-        most = above > most ? above : most;
-    }
-    return most <= gs_float_bits(highest) - gs_float_bits(lowest);
-}
-
-/* Special values cost the table's loops a third of their work, and a huge angle keeps them scalar.
- * So arrays with none take a shorter loop, which gives the same bits. */
-#define SHORT_LOOP(id, mask, lowest, highest, value)                                               \
-    static void map_usual_##id(const void *first, const void *second, const void *third,           \
-                               void *out, int64_t count) {                                         \
-        if (!all_within(first, count, mask, lowest, highest)) {                                    \
-            map_##id(first, second, third, out, count);                                            \
-            return;                                                                                \
-        }                                                                                          \
-        INDEPENDENT for (int64_t i = 0; i < count; i++) {                                          \
-            const float a = ((const float *)first)[i];                                             \
-            ((float *)out)[i] = (value);                                                           \
-        }                                                                                          \
-    }
-SHORT_LOOP(EXP, INT32_MAX, 0, GS_EXP_RANGE, gs_exp_in_range(a))
-SHORT_LOOP(LOG, UINT32_MAX, FLT_MIN, FLT_MAX, gs_log_in_range(a, 0))
-SHORT_LOOP(SIN, INT32_MAX, 0, GS_SINE_RANGE, gs_sine_in_range(a, 0))
-SHORT_LOOP(COS, INT32_MAX, 0, GS_SINE_RANGE, gs_sine_in_range(a, 1))
-#define map_EXP map_usual_EXP
-#define map_LOG map_usual_LOG
-#define map_SIN map_usual_SIN
-#define map_COS map_usual_COS
-#endif
-
-typedef real vec __attribute__((vector_size(VECTOR_BYTES)));
 typedef lane_bits mask __attribute__((vector_size(VECTOR_BYTES)));
-enum { LANES = VECTOR_BYTES / sizeof(real), VECTORS = GS_PARTIALS / LANES };
-
-INLINE vec load(const real *from) {
-    vec value;
-    memcpy(&value, from, sizeof value);
-    return value;
-}
+enum { VECTORS = GS_PARTIALS / LANES };
 
 INLINE vec choose(mask take, vec a, vec b) {
     return (vec)((take & (mask)a) | (~take & (mask)b));
@@ -192,6 +106,10 @@ INLINE real fold_halves(gs_reduction reduction, vec partials[VECTORS]) {
     return last[0] + 0;
 }
 
+INLINE void fetch_group(const real *from) {
+    UNROLL for (int at = 0; at < GS_PARTIALS; at += LINE) gs_line_fetch(from + at, GS_FETCH_BYTES);
+}
+
 /* A job of whole rows, none with a ragged end, has a loop of its own with nothing to test. */
 INLINE void fold_rows(gs_fold_form form, const gs_fold_job *job, bool is_plain) {
     const gs_reduction reduction = reduction_of(form);
@@ -209,6 +127,8 @@ INLINE void fold_rows(gs_fold_form form, const gs_fold_job *job, bool is_plain) 
                 !is_plain && j.resumes ? load((real *)j.partials + v * LANES) : (vec){0} + identity;
         }
         for (int64_t i = 0; i < whole; i += GS_PARTIALS) {
+            if (j.fetches_a) fetch_group(a + i);
+            if (j.fetches_b) fetch_group(b + i);
             UNROLL for (int v = 0; v < VECTORS; v++) {
                 partials[v] =
                     accumulate(form, partials[v], load(a + i + v * LANES), load(b + i + v * LANES));
@@ -249,7 +169,6 @@ INLINE void fold_rows(gs_fold_form form, const gs_fold_job *job, bool is_plain) 
     }
 FOLD_FORMS(FOLD_LOOP)
 
-#define MAP_ENTRY(id, name, inputs, value) map_##id,
 #define FOLD_ENTRY(form) [GS_FOLD_##form] = fold_##form,
-const gs_real_kernels GS_KERNELS = {{GS_OP_TABLE(MAP_ENTRY)}, {FOLD_FORMS(FOLD_ENTRY)}};
+gs_fold_fn *const TABLE(folds)[GS_FOLD_FORM_COUNT] = {FOLD_FORMS(FOLD_ENTRY)};
 /* clang-format on */
