@@ -79,29 +79,50 @@ static void run_pieces(const row_run *run, int64_t at, int64_t end) {
     }
 }
 
-/* Whether the row is one operation on arrays that run its whole length, and so needs no pieces. */
-static bool is_one_loop(const row_run *run) {
+/* If the row is one operation on whole arrays, streams these columns in one loop. */
+static bool run_as_one_loop(const row_run *run, int64_t start, int64_t end) {
     const track *in = run->inputs[0];
-    return run->link_count == 1 && run->links[0]->kind == GS_LINK_MAP && in[0].step && in[1].step &&
-           in[2].step;
+    if (run->link_count != 1 || run->links[0]->kind != GS_LINK_MAP || !in[0].step || !in[1].step ||
+        !in[2].step)
+        return false;
+    run->links[0]->stream_map(place(in[0], start), place(in[1], start), place(in[2], start),
+                              place(run->out, start), end - start);
+    return true;
+}
+
+/* The same if it widens each input from halves, operates once, and narrows to the same dtype. */
+static bool run_as_halves(const row_run *run, int64_t start, int64_t end) {
+    const int inputs = run->link_count - 2;
+    if (inputs < 1 || inputs > 3 || run->links[inputs + 1]->kind != GS_LINK_CONVERT) return false;
+    const gs_link *op = run->links[inputs];
+    const gs_dtype dtype = run->links[inputs + 1]->out.dtype;
+    if (op->kind != GS_LINK_MAP || op->out.dtype != GS_F32 || (dtype != GS_F16 && dtype != GS_BF16))
+        return false;
+    gs_halves_job job = {op->map, dtype, inputs, .out = (uint16_t *)place(run->out, start),
+                         .count = end - start};
+    for (int side = 0; side < 3; side++) {
+        const int i = side < inputs ? side : 0;
+        const gs_link *load = run->links[i];
+        if (load->kind != GS_LINK_CONVERT || load->in[0].dtype != dtype ||
+            load->out.data != op->in[side].data)
+            return false;
+        job.inputs[side] = (const uint16_t *)place(run->inputs[i][0], start);
+    }
+    run->moves->stream_halves(&job);
+    return true;
 }
 
 /* Only the row's two ends are parts of lines, which must be read before they are written. */
 static void run_row(const row_run *run, int64_t columns) {
-    const track out = run->out, *in = run->inputs[0];
+    const track out = run->out;
     const int64_t line = GS_LINE_BYTES / out.step;
     const int64_t start =
         gs_min(columns, (int64_t)((0 - (uintptr_t)out.start) % GS_LINE_BYTES) / out.step);
     const int64_t end = columns - (columns - start) % line;
     if (end < columns) __builtin_prefetch(place(out, end), 1);
     run_pieces(run, 0, start);
-    if (!is_one_loop(run)) {
-        run_pieces(run, start, columns);
-        return;
-    }
-    run->links[0]->stream_map(place(in[0], start), place(in[1], start), place(in[2], start),
-                              place(out, start), end - start);
-    run_pieces(run, end, columns);
+    const bool is_done = run_as_one_loop(run, start, end) || run_as_halves(run, start, end);
+    run_pieces(run, is_done ? end : start, columns);
 }
 
 void gs_chain_run(const gs_chain *chain, const gs_move_kernels *moves, gs_block value, gs_block out,

@@ -44,6 +44,16 @@ typedef struct gs_real_kernels {
     gs_fold_fn *const *fold;
 } gs_real_kernels;
 
+/* An f32 operation on dense f16 or bf16 from main memory. out is whole aligned cache lines. */
+typedef struct gs_halves_job {
+    gs_map_fn *map;
+    gs_dtype dtype;
+    int input_count; /* the first input stands in for those past these */
+    const uint16_t *inputs[3];
+    uint16_t *out;
+    int64_t count;
+} gs_halves_job;
+
 typedef struct gs_move_kernels {
     /* Dense arrays of two different dtypes, as view/convert.h defines. */
     void (*convert)(const void *src, gs_dtype from, void *dst, gs_dtype to, int64_t count);
@@ -55,6 +65,7 @@ typedef struct gs_move_kernels {
                       int64_t rows, int64_t columns);
     /* memcpy that need not read dst into the cache first. Others see it after end_streams. */
     void (*stream)(const void *src, void *dst, size_t bytes);
+    void (*stream_halves)(const gs_halves_job *job);
     void (*end_streams)(void);
 } gs_move_kernels;
 

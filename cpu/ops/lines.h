@@ -31,4 +31,18 @@ static inline void gs_line_stream(const void *src, void *dst) {
 #endif
 }
 
+/* The same for a line that was just written in half vectors. A load that spans two such stores
+ * would wait for them, and so for every streaming store before them. */
+static inline void gs_line_stream_narrow(const void *src, void *dst) {
+#if defined(__AVX512F__)
+    for (int part = 0; part < 2; part++)
+        _mm256_stream_si256((__m256i *)dst + part, _mm256_loadu_si256((const __m256i *)src + part));
+#elif defined(__AVX2__)
+    for (int part = 0; part < 4; part++)
+        _mm_stream_si128((__m128i *)dst + part, _mm_loadu_si128((const __m128i *)src + part));
+#else
+    gs_line_stream(src, dst);
+#endif
+}
+
 #endif

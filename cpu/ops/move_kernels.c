@@ -1,25 +1,21 @@
-/* Loops that move and convert elements. The build sets GS_SET to the name of the instruction set.
- */
+/* Loops that move and convert elements. The build sets GS_SET to the instruction set's name. */
+#include "base/arith.h"
+#include "cpu/ops/halves.h"
 #include "cpu/ops/kernels.h"
 #include "cpu/ops/lines.h"
 #include "view/convert.h"
 
 #define INLINE static inline __attribute__((always_inline))
-#define UNROLL _Pragma("GCC unroll 4")
 #define EACH(statement)                                                                            \
     for (; i < count; i++)                                                                         \
     statement
 
-static int64_t widen_to_f32(const void *restrict src, gs_dtype from, float *restrict dst,
+INLINE int64_t widen_to_f32(const void *restrict src, gs_dtype from, float *restrict dst,
                             int64_t count) {
     int64_t i = 0;
-#if defined(__AVX512F__)
-    const int64_t whole = from == GS_F16 ? count & -16 : 0;
-    UNROLL for (; i < whole; i += 16)
-        _mm512_storeu_ps(dst + i, _mm512_cvtph_ps(_mm256_loadu_epi16((const uint16_t *)src + i)));
-#elif defined(__F16C__)
-    for (; from == GS_F16 && i + 8 <= count; i += 8)
-        _mm256_storeu_ps(dst + i, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i *)src + i / 8)));
+#ifdef __F16C__
+    for (; from == GS_F16 && i + GS_F16_LANES <= count; i += GS_F16_LANES)
+        gs_f16_widen((const uint16_t *)src + i, dst + i);
 #elif defined(__aarch64__)
     if (from == GS_F16) EACH(dst[i] = ((const __fp16 *)src)[i]);
 #endif
@@ -32,25 +28,12 @@ static int64_t widen_to_f32(const void *restrict src, gs_dtype from, float *rest
     return i;
 }
 
-static int64_t convert_f32(const float *restrict src, void *restrict dst, gs_dtype to,
+INLINE int64_t convert_f32(const float *restrict src, void *restrict dst, gs_dtype to,
                            int64_t count) {
     int64_t i = 0;
-    /* The instructions keep a NaN's sign and payload, which the definition does not. */
-#if defined(__AVX512F__)
-    const int64_t whole = to == GS_F16 ? count & -16 : 0;
-    UNROLL for (; i < whole; i += 16) {
-        __m512 value = _mm512_loadu_ps(src + i);
-        value = _mm512_mask_mov_ps(value, _mm512_cmp_ps_mask(value, value, _CMP_UNORD_Q),
-                                   _mm512_set1_ps(gs_float_from_bits(0x7fc00000u)));
-        _mm256_storeu_epi16((uint16_t *)dst + i, _mm512_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
-    }
-#elif defined(__F16C__)
-    for (; to == GS_F16 && i + 8 <= count; i += 8) {
-        __m256 value = _mm256_loadu_ps(src + i);
-        value = _mm256_blendv_ps(value, _mm256_set1_ps(gs_float_from_bits(0x7fc00000u)),
-                                 _mm256_cmp_ps(value, value, _CMP_UNORD_Q));
-        _mm_storeu_si128((__m128i *)dst + i / 8, _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
-    }
+#ifdef __F16C__
+    for (; to == GS_F16 && i + GS_F16_LANES <= count; i += GS_F16_LANES)
+        gs_f16_narrow(src + i, (uint16_t *)dst + i);
 #endif
     if (to == GS_F16) EACH(((uint16_t *)dst)[i] = gs_f16_from_float(src[i]));
     if (to == GS_BF16) EACH(((uint16_t *)dst)[i] = gs_bf16_from_float(src[i]));
@@ -142,11 +125,42 @@ static void stream(const void *src, void *dst, size_t bytes) {
     if (done < bytes) memcpy((char *)dst + done, (const char *)src + done, bytes - done);
 }
 
+enum { LINE_HALVES = GS_LINE_BYTES / 2, PIECE_HALVES = 8 * LINE_HALVES };
+
+/* Inlined for each dtype, so that converting a line takes a few instructions. */
+INLINE void stream_halves_of(gs_dtype dtype, const gs_halves_job *job) {
+    _Alignas(GS_LINE_BYTES) float wide[3][PIECE_HALVES];
+    const gs_halves_job j = *job;
+    for (int64_t start = 0; start < j.count; start += PIECE_HALVES) {
+        const int64_t count = gs_min(PIECE_HALVES, j.count - start);
+        for (int input = 0; input < j.input_count; input++) {
+            const uint16_t *from = j.inputs[input] + start;
+            for (int64_t at = 0; at < count; at += LINE_HALVES) {
+                gs_line_fetch(from + at, GS_FETCH_BYTES);
+                widen_to_f32(from + at, dtype, wide[input] + at, LINE_HALVES);
+            }
+        }
+        j.map(wide[0], wide[j.input_count > 1], wide[j.input_count > 2 ? 2 : 0], wide[0], count);
+        for (int64_t at = 0; at < count; at += LINE_HALVES) {
+            uint16_t line[LINE_HALVES];
+            convert_f32(wide[0] + at, line, dtype, LINE_HALVES);
+            gs_line_stream_narrow(line, j.out + start + at);
+        }
+    }
+}
+
+static void stream_halves(const gs_halves_job *job) {
+    if (job->dtype == GS_F16)
+        stream_halves_of(GS_F16, job);
+    else
+        stream_halves_of(GS_BF16, job);
+}
+
 static void end_streams(void) {
 #ifdef __AVX2__
     _mm_sfence();
 #endif
 }
 
-const gs_move_kernels GS_KERNEL_TABLE(moves, GS_SET) = {convert, move, transpose, stream,
-                                                        end_streams};
+const gs_move_kernels GS_KERNEL_TABLE(moves, GS_SET) = {convert, move,          transpose,
+                                                        stream,  stream_halves, end_streams};

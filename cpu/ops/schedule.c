@@ -194,8 +194,8 @@ static int reuse_axis(const gs_schedule *s) {
 
 static bool is_read_once(const gs_schedule *s, const gs_program *program, int value) {
     const gs_access *access = &s->steps[value].access;
-    return s->walk == GS_WALK_ALONG_ROWS && folds_in_place(s, program, value) &&
-           !program->buffers[access->buffer].is_local &&
+    return s->walk != GS_WALK_MAP && s->steps[value].dtype != GS_I64 &&
+           folds_in_place(s, program, value) && !program->buffers[access->buffer].is_local &&
            (s->row_axis < 0 || access->strides[s->row_axis] != 0);
 }
 

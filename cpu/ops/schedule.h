@@ -32,7 +32,7 @@ typedef struct gs_schedule {
     gs_walk walk;
     gs_fold_form form;
     int values[2];   /* the steps that are stored or reduced */
-    bool fetches[2]; /* whether the fold reads each of those once, where it lies */
+    bool fetches[2]; /* whether a reduction reads each of those once, where it lies */
     bool streams;    /* the result is too large to stay in the cache, and its columns contiguous */
     bool chains;     /* it streams, and its steps can be the links of a chain */
     bool has_long_rows; /* it chains a row at a time, so a tile need not fit a register */

@@ -2,6 +2,7 @@
 #include "cpu/ops/tiles.h"
 #include "base/arith.h"
 #include "cpu/ops/chain.h"
+#include "cpu/ops/lines.h"
 #include "expr/scalar.h"
 #include "view/convert.h"
 #include <stdlib.h>
@@ -319,6 +320,22 @@ static gs_block rows_from(gs_block block, int64_t row) {
     return block;
 }
 
+/* Like apply, where in[0] has long rows in main memory: a piece at a time, fetching ahead. */
+static void apply_fetching(const tile *t, gs_op op, const gs_block in[3], gs_block out) {
+    gs_map_fn *map = kernels_for(t, out.dtype)->map[op];
+    const int64_t size = (int64_t)gs_element_size(out.dtype), piece = GS_PIECE_BYTES / size;
+    for (int64_t row = 0; row < t->rows; row++) {
+        const char *a = gs_block_at(in[0], row, 0), *b = gs_block_at(in[1], row, 0);
+        const char *d = gs_block_at(in[2], row, 0);
+        char *c = gs_block_at(out, row, 0);
+        for (int64_t at = 0; at < t->columns * size; at += GS_PIECE_BYTES) {
+            for (int line = 0; line < GS_PIECE_BYTES; line += GS_LINE_BYTES)
+                gs_line_fetch(a + at, in[0].row_stride * size + line);
+            map(a + at, b + at, d + at, c + at, gs_min(piece, t->columns - at / size));
+        }
+    }
+}
+
 /* The first value of a partial result is stored, not added to 0. That can change only the sign of a
  * zero, and the last addition clears that. */
 static void reduce_down_columns(tile *t) {
@@ -326,6 +343,8 @@ static void reduce_down_columns(tile *t) {
     const gs_schedule *s = t->schedule;
     const gs_block partials = {t->partials, s->steps[s->values[0]].dtype, t->columns, 1};
     const gs_op join = gs_reduction_op(s->stage->reduction);
+    const bool is_dot = s->stage->kind == GS_STAGE_DOT;
+    const gs_op start = is_dot ? GS_OP_PRODUCT : GS_OP_COPY;
     const int axis = s->row_axis;
     for (int64_t at = 0; at < s->shape[axis]; at += t->rows) {
         t->point[axis] = at;
@@ -333,11 +352,12 @@ static void reduce_down_columns(tile *t) {
         compute_steps(t, NULL);
         gs_block own = rows_from(partials, at % GS_PARTIALS);
         gs_block a = t->states[s->values[0]].value, b = t->states[s->values[1]].value;
-        if (s->stage->kind == GS_STAGE_DOT)
-            apply(t, at < GS_PARTIALS ? GS_OP_PRODUCT : GS_OP_MULTIPLY_ADD, (gs_block[]){a, b, own},
-                  own, t->rows);
+        const gs_block in[] = {a, is_dot ? b : own, own};
+        const gs_op op = at < GS_PARTIALS ? start : is_dot ? GS_OP_MULTIPLY_ADD : join;
+        if (s->fetches[0] && t->columns >= GS_LONG_ROW)
+            apply_fetching(t, op, in, own);
         else
-            apply(t, at < GS_PARTIALS ? GS_OP_COPY : join, (gs_block[]){a, own, own}, own, t->rows);
+            apply(t, op, in, own, t->rows);
     }
     t->point[axis] = 0;
     for (int64_t half = GS_PARTIALS / 2; half > 0; half /= 2) {

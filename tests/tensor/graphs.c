@@ -193,6 +193,47 @@ CHECK_FLAT(graph, rows_run_in_blocks_with_the_same_bits) {
     require_same_values(out, alone);
 }
 
+/* A result of 16 MiB is streamed, and its halves are not. */
+static void require_same_in_halves(const char *body, gs_view x, gs_dtype dtype) {
+    const size_t mark = trial_mark(), size = gs_dtype_size(dtype);
+    const int64_t count = (INT64_C(16) << 20) / (int64_t)size + 78;
+    const char *name = gs_dtype_name(x.dtype);
+    char text[256], *memory[2];
+    snprintf(text, sizeof text, "input x: %s[n]; input y: %s[n]; %s", name, name, body);
+    const gs_expr result = graph_parse(graph_new(), text);
+    for (int i = 0; i < 2; i++) {
+        memory[i] = trial_alloc(count + 2, size);
+        for (int64_t at = 0, part = i ? count / 2 : count; at < count; at += part) {
+            gs_view first, second;
+            REQUIRE_OK(gs_view_narrow_outermost(x, at, part, &first, &trial.err));
+            REQUIRE_OK(gs_view_narrow_outermost(x, at + 7, part, &second, &trial.err));
+            REQUIRE_OK(run_on(result, first, second,
+                              gs_view_vector(memory[i] + (size_t)(at + 1) * size, dtype, part)));
+        }
+    }
+    REQUIRE(memcmp(memory[0], memory[1], (size_t)(count + 2) * size) == 0, "%s differs", text);
+    trial_release(mark);
+}
+
+CHECK_FLAT(graph, large_results_have_the_bits_of_small_ones) {
+    if (!on_cpu()) SKIP("only the CPU treats them apart");
+    enum { COUNT = (16 << 20) + 100 };
+    uint16_t *bits = trial_alloc(COUNT, sizeof *bits);
+    for (int i = 0; i < COUNT; i++)
+        bits[i] = (uint16_t)(0x3000 + i % 4093);
+    const gs_view f16 = gs_view_vector(bits, GS_F16, COUNT),
+                  bf16 = gs_view_vector(bits, GS_BF16, COUNT);
+    const gs_view f32 = gs_view_vector(bits, GS_F32, COUNT / 2);
+    require_same_in_halves("multiply_add(x, y, x)", f16, GS_F16);
+    require_same_in_halves("select(x, x, y)", f16, GS_F16);
+    require_same_in_halves("y - x", bf16, GS_BF16);
+    require_same_in_halves("x / y", bf16, GS_F16);
+    require_same_in_halves("(x + y) * 100", f16, GS_U8);
+    require_same_in_halves("x / y", f32, GS_F32);
+    require_same_in_halves("log(x) * 3 + square(y - x)", f32, GS_F64);
+    require_same_in_halves("i64(x * 1000) - i64(y * 300)", f32, GS_F32);
+}
+
 CHECK_FLAT(graph, holds_more_numbers_than_a_kernel_parameter) {
     char *text = trial_alloc(8192, 1), *end = text + sprintf(text, "input x: f32[2]; x");
     for (int i = 1; i <= 500; i++)
