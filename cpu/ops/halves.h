@@ -21,7 +21,9 @@ static inline void gs_f16_narrow(const float *src, uint16_t *dst) {
     __m512 value = _mm512_loadu_ps(src);
     value = _mm512_mask_mov_ps(value, _mm512_cmp_ps_mask(value, value, _CMP_UNORD_Q),
                                _mm512_set1_ps(GS_PLAIN_NAN));
-    _mm256_storeu_si256((__m256i *)dst, _mm512_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
+    /* GCC's macro with no mask fails -Wconversion at -O0. */
+    _mm256_storeu_si256((__m256i *)dst,
+                        _mm512_maskz_cvtps_ph(0xffff, value, _MM_FROUND_TO_NEAREST_INT));
 }
 #else
 #define GS_F16_LANES 8

@@ -35,10 +35,9 @@ static gs_status check_operand(gs_op op, gs_view view, char letter, gs_error *er
 }
 
 static gs_status check_memory(const gs_call *call, const gs_op_request *request, gs_error *err) {
-    static const char *const names[] = {"a", "b", "d"};
     gs_status status = gs_call_check_memory(call, request->c, "c", err);
     for (int i = 0; i < gs_op_input_count(request->op) && status == GS_OK; i++)
-        status = gs_call_check_memory(call, request->inputs[i], names[i], err);
+        status = gs_call_check_memory(call, request->inputs[i], (char[]){"abd"[i], 0}, err);
     return gs_error_blame(status, gs_op_name(request->op), err);
 }
 

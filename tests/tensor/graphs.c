@@ -234,6 +234,26 @@ CHECK_FLAT(graph, large_results_have_the_bits_of_small_ones) {
     require_same_in_halves("i64(x * 1000) - i64(y * 300)", f32, GS_F32);
 }
 
+CHECK_FLAT(graph, a_fused_pass_streams_short_and_long_rows) {
+    if (!on_cpu()) SKIP("only the CPU treats them apart");
+    enum { COUNT = 4242000 };
+    float *in = trial_alloc(COUNT, sizeof *in), *out = trial_alloc(2 * COUNT, sizeof *out);
+    for (int i = 0; i < COUNT; i++)
+        in[i] = (float)(i % 8191) / 1000;
+    const gs_expr softmax = graph_parse(graph_new(), SOFTMAX);
+    for (int64_t width = 100; width < 1000; width += 607) {
+        const int64_t rows = COUNT / width;
+        REQUIRE_OK(run_on(softmax, gs_view_matrix(in, GS_F32, rows, width), (gs_view){0},
+                          gs_view_matrix(out, GS_F32, rows, width)));
+        for (int64_t at = 0; at < COUNT; at += COUNT / 2)
+            REQUIRE_OK(run_on(softmax, gs_view_matrix(in + at, GS_F32, rows / 2, width),
+                              (gs_view){0},
+                              gs_view_matrix(out + COUNT + at, GS_F32, rows / 2, width)));
+        REQUIRE(memcmp((char *)out, (char *)(out + COUNT), COUNT * sizeof *out) == 0,
+                "width %" PRId64, width);
+    }
+}
+
 CHECK_FLAT(graph, holds_more_numbers_than_a_kernel_parameter) {
     char *text = trial_alloc(8192, 1), *end = text + sprintf(text, "input x: f32[2]; x");
     for (int i = 1; i <= 500; i++)
