@@ -10,6 +10,9 @@
 #define INDEPENDENT _Pragma("GCC ivdep")
 #endif
 
+/* A loop vectorises only with its functions inlined. */
+#define LOOP __attribute__((flatten, noinline)) static
+
 #define EACH_ELEMENT(inputs, value, start, count, out)                                             \
     for (int64_t i = 0; i < (count); i++) {                                                        \
         const real a = ((const real *)first)[(start) + i];                                         \
@@ -20,8 +23,8 @@
     }
 
 #define MAP_LOOP(id, name, inputs, value)                                                          \
-    static void map_##id(const void *first, const void *second, const void *third, void *out,      \
-                         int64_t count) {                                                          \
+    LOOP void map_##id(const void *first, const void *second, const void *third, void *out,        \
+                       int64_t count) {                                                            \
         INDEPENDENT EACH_ELEMENT(inputs, value, 0, count, out)                                     \
     }
 GS_OP_TABLE(MAP_LOOP)
@@ -36,8 +39,8 @@ static void stream_line_by(gs_map_fn *unary, const real *from, real *out) {
 /* A line that is not usual goes to the table's loop. That call is kept out of the inner loop, whose
  * constants it would evict. The loop over a line is vectorised only if it is not unrolled first. */
 #define STREAM_LOOP(function, id, inputs, is_usual, value)                                         \
-    __attribute__((flatten, unused)) static void function(                                         \
-        const void *first, const void *second, const void *third, void *out, int64_t count) {      \
+    LOOP __attribute__((unused)) void function(const void *first, const void *second,              \
+                                               const void *third, void *out, int64_t count) {      \
         const real *sources[] = {first, second, third};                                            \
         for (int64_t at = 0; at < count; at += LINE) {                                             \
             for (; at < count && (is_usual); at += LINE) {                                         \
@@ -60,59 +63,59 @@ static void stream_line_by(gs_map_fn *unary, const real *from, real *out) {
 #define TABLE_STREAM_LOOP(id, name, inputs, value) STREAM_LOOP(stream_##id, id, inputs, true, value)
 GS_OP_TABLE(TABLE_STREAM_LOOP)
 
-#if GS_REAL_BITS == 32
-/* Whether the bits under the mask are from lowest to highest in every value. */
-INLINE bool all_within(const float *values, int64_t count, uint32_t bits, float lowest,
-                       float highest) {
-    uint32_t most = 0;
-    for (int64_t i = 0; i < count; i++) {
-        const uint32_t above = (gs_float_bits(values[i]) & bits) - gs_float_bits(lowest);
-        most = above > most ? above : most;
-    }
-    return most <= gs_float_bits(highest) - gs_float_bits(lowest);
+INLINE bool all_within(const real *values, int64_t count, real lowest, real highest) {
+    lane_bits all = -1;
+    for (int64_t i = 0; i < count; i++)
+        all &= -(lane_bits)((values[i] >= lowest) & (values[i] <= highest));
+    return all != 0;
 }
 
 #ifdef __AVX2__
-/* The same for one line, where finding the most across a vector would cost too much. */
-INLINE bool line_within(const float *values, uint32_t bits, float lowest, float highest) {
-    typedef uint32_t words __attribute__((vector_size(VECTOR_BYTES)));
-    const words range = (words){0} + (gs_float_bits(highest) - gs_float_bits(lowest));
-    const words above = ((words)load(values) & bits) - gs_float_bits(lowest);
+/* The same for one line, with no reduction across a vector. */
+INLINE bool line_within(const real *values, real lowest, real highest) {
+    const vec first = load(values);
 #ifdef __AVX512F__
-    return !_mm512_cmpgt_epu32_mask((__m512i)above, (__m512i)range);
+    const vec low = (vec){0} + lowest, high = (vec){0} + highest;
+    return GS_REAL(_mm512_mask_cmp_ps_mask, _mm512_mask_cmp_pd_mask)(
+               GS_REAL(_mm512_cmp_ps_mask, _mm512_cmp_pd_mask)(first, low, _CMP_GE_OQ), first, high,
+               _CMP_LE_OQ) == (1 << LANES) - 1;
 #else
-    const words next = ((words)load(values + LANES) & bits) - gs_float_bits(lowest);
-    const words most = (words)_mm256_max_epu32((__m256i)above, (__m256i)next);
-    return !_mm256_movemask_ps((__m256)(most > range));
+    const vec second = load(values + LANES);
+    return _mm256_movemask_epi8((__m256i)((first >= lowest) & (first <= highest) &
+                                          (second >= lowest) & (second <= highest))) == -1;
 #endif
 }
 #endif
 
 /* Special values cost the table's loops a third of their work, and a huge angle keeps them scalar.
  * So arrays with none take a shorter loop, which gives the same bits. */
-#define SHORT_LOOPS(id, bits, lowest, highest, value)                                              \
-    static void map_usual_##id(const void *first, const void *second, const void *third,           \
-                               void *out, int64_t count) {                                         \
-        if (!all_within(first, count, bits, lowest, highest)) {                                    \
+#define SHORT_LOOPS(id, lowest, highest, value)                                                    \
+    LOOP void map_usual_##id(const void *first, const void *second, const void *third, void *out,  \
+                             int64_t count) {                                                      \
+        if (!all_within(first, count, lowest, highest)) {                                          \
             map_##id(first, second, third, out, count);                                            \
             return;                                                                                \
         }                                                                                          \
         INDEPENDENT EACH_ELEMENT(1, value, 0, count, out)                                          \
     }                                                                                              \
-    STREAM_LOOP(stream_usual_##id, id, 1, line_within(sources[0] + at, bits, lowest, highest),     \
-                value)
-SHORT_LOOPS(EXP, INT32_MAX, 0, GS_EXP_RANGE, gs_exp_in_range(a))
-SHORT_LOOPS(LOG, UINT32_MAX, FLT_MIN, FLT_MAX, gs_log_in_range(a, 0))
-SHORT_LOOPS(SIN, INT32_MAX, 0, GS_SINE_RANGE, gs_sine_in_range(a, 0))
-SHORT_LOOPS(COS, INT32_MAX, 0, GS_SINE_RANGE, gs_sine_in_range(a, 1))
-#define map_EXP map_usual_EXP
-#define map_LOG map_usual_LOG
+    STREAM_LOOP(stream_usual_##id, id, 1, line_within(sources[0] + at, lowest, highest), value)
+
+#define sine_in_range GS_REAL(gs_sine_in_range, gs_sine_in_range_f64)
+SHORT_LOOPS(SIN, -GS_SINE_RANGE, GS_SINE_RANGE, sine_in_range(a, 0))
+SHORT_LOOPS(COS, -GS_SINE_RANGE, GS_SINE_RANGE, sine_in_range(a, 1))
+SHORT_LOOPS(LOG, GS_REAL(FLT_MIN, DBL_MIN), GS_REAL(FLT_MAX, DBL_MAX),
+            GS_REAL(gs_log_in_range, gs_log_in_range_f64)(a, 0))
 #define map_SIN map_usual_SIN
 #define map_COS map_usual_COS
-#define stream_EXP stream_usual_EXP
-#define stream_LOG stream_usual_LOG
+#define map_LOG map_usual_LOG
 #define stream_SIN stream_usual_SIN
 #define stream_COS stream_usual_COS
+#define stream_LOG stream_usual_LOG
+
+#if GS_REAL_BITS == 32
+SHORT_LOOPS(EXP, -GS_EXP_RANGE, GS_EXP_RANGE, gs_exp_in_range(a))
+#define map_EXP map_usual_EXP
+#define stream_EXP stream_usual_EXP
 #endif
 
 #define MAP_ENTRY(id, name, inputs, value) map_##id,

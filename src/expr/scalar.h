@@ -1,29 +1,25 @@
 /* The functions that the table of operations is written in.
  *
- * The CPU loops include this file, and its text opens every generated CUDA kernel. The f32
- * functions use only arithmetic that IEEE 754 fixes, so they give the same bits everywhere, and
- * they have no branches, so that loops over them vectorise. Those that call the C library's exp,
- * log, pow, tanh, sin or cos may differ between devices. */
+ * The CPU loops include this file, and its text opens every generated CUDA kernel. Those that call
+ * the C library's pow, exp or log1p may differ between devices. */
 #ifndef GS_EXPR_SCALAR_H
 #define GS_EXPR_SCALAR_H
 
-#include "base/half.h"
+#include "expr/elementary.h"
 #include <gsearch/ops.h>
 #include <math.h>
-
-#define GS_SCALAR GS_HOST_DEVICE static inline
 
 /* Before the table is expanded, GS_REAL(single, wide) is defined to pick one of the two. */
 #define absolute GS_REAL(fabsf, fabs)
 #define square_root GS_REAL(sqrtf, sqrt)
 #define round_down GS_REAL(floorf, floor)
 #define fused_multiply_add GS_REAL(fmaf, fma)
-#define power GS_REAL(powf, pow)
-#define exponential GS_REAL(gs_exp_f32, exp)
-#define logarithm GS_REAL(gs_log_f32, log)
-#define hyperbolic_tangent GS_REAL(gs_tanh_f32, tanh)
-#define sine GS_REAL(gs_sin_f32, sin)
-#define cosine GS_REAL(gs_cos_f32, cos)
+#define power GS_REAL(gs_pow_f32, pow)
+#define exponential GS_REAL(gs_exp_f32, gs_exp_f64)
+#define logarithm GS_REAL(gs_log_f32, gs_log_f64)
+#define hyperbolic_tangent GS_REAL(gs_tanh_f32, gs_tanh_f64)
+#define sine GS_REAL(gs_sin_f32, gs_sin_f64)
+#define cosine GS_REAL(gs_cos_f32, gs_cos_f64)
 #define log_of_sum_of_exponentials GS_REAL(gs_log_sum_f32, gs_log_sum_f64)
 #define smaller GS_REAL(gs_smaller_f32, gs_smaller_f64)
 #define larger GS_REAL(gs_larger_f32, gs_larger_f64)
@@ -47,75 +43,6 @@ GS_SCALAR double gs_larger_f64(double a, double b) {
     return ((a > b) | (a != a)) ? a : b;
 }
 
-/* ln 2 in two parts. Any exponent times the first is exact. */
-#define GS_LN2_HIGH 0.693145751953125f
-#define GS_LN2_LOW 1.42860682e-6f
-
-/* Splits e^x into 2^k (1 + result), by the Taylor series of what is left of x. */
-GS_SCALAR float gs_exp_split(float x, int32_t *k) {
-    const float rounder = 12582912.0f; /* 1.5 * 2^23: beside it, fp32 holds only integers */
-    float shifted = fmaf(x, 1.44269504f, rounder), whole = shifted - rounder;
-    *k = (int32_t)(gs_float_bits(shifted) - gs_float_bits(rounder));
-    float r = fmaf(whole, -GS_LN2_LOW, fmaf(whole, -GS_LN2_HIGH, x));
-    float series = fmaf(r, 1.0f / 5040, 1.0f / 720);
-    series = fmaf(r, series, 1.0f / 120);
-    series = fmaf(r, series, 1.0f / 24);
-    series = fmaf(r, series, 1.0f / 6);
-    series = fmaf(r, series, 0.5f);
-    return fmaf(r * r, series, r);
-}
-
-GS_SCALAR float gs_two_to_the(uint32_t k) {
-    return gs_float_from_bits((k + 127) << 23);
-}
-
-GS_SCALAR float gs_exp_f32(float x) {
-    int32_t k;
-    x = x > 89 ? 89 : x;
-    x = x < -104 ? -104 : x;
-    float fraction = 1 + gs_exp_split(x, &k);
-    /* Two factors, since one cannot reach the subnormals or overflow. */
-    uint32_t half = (uint32_t)(k >> 1);
-    return fraction * gs_two_to_the(half) * gs_two_to_the((uint32_t)k - half);
-}
-
-/* Up to here the result is a normal number, so k may be added to its exponent. */
-#define GS_EXP_RANGE 87.0f
-
-GS_SCALAR float gs_exp_in_range(float x) {
-    int32_t k;
-    float fraction = 1 + gs_exp_split(x, &k);
-    return gs_float_from_bits(gs_float_bits(fraction) + ((uint32_t)k << 23));
-}
-
-GS_SCALAR float gs_tanh_f32(float x) {
-    int32_t k;
-    float size = fabsf(x) > 10 ? 10 : fabsf(x);
-    float rest = gs_exp_split(2 * size, &k), scale = gs_two_to_the((uint32_t)k);
-    float grown = fmaf(scale, rest, scale - 1); /* e^2x - 1, with no cancellation near 0 */
-    return copysignf(grown / (grown + 2), x);
-}
-
-/* log(x / 2^shift), for a positive normal x. With x = 2^k (1 + f) and s = f / (2 + f), log(1 + f)
- * is 2 atanh(s). */
-GS_SCALAR float gs_log_in_range(float x, float shift) {
-    const uint32_t root_of_half = 0x3f3504f3u;
-    uint32_t bits = gs_float_bits(x) - root_of_half;
-    float k = (float)((int32_t)bits >> 23) - shift;
-    float f = gs_float_from_bits((bits & 0x7fffffu) + root_of_half) - 1;
-    float s = f / (2 + f), z = s * s;
-    float series = z * fmaf(z, fmaf(z, fmaf(z, 2.0f / 9, 2.0f / 7), 2.0f / 5), 2.0f / 3);
-    return fmaf(k, GS_LN2_HIGH, fmaf(k, GS_LN2_LOW, fmaf(s, series - f, f)));
-}
-
-GS_SCALAR float gs_log_f32(float x) {
-    bool subnormal = x < 1.17549435e-38f;
-    float result = gs_log_in_range(x * (subnormal ? 8388608.0f : 1.0f), subnormal ? 23.0f : 0.0f);
-    result = x <= 3.40282347e38f ? result : x;
-    result = x == 0 ? gs_float_from_bits(0xff800000u) : result;
-    return x < 0 ? gs_float_from_bits(0x7fc00000u) : result;
-}
-
 GS_SCALAR float gs_log_sum_f32(float a, float b) {
     float gap = a == b ? 0 : fabsf(a - b); /* equal infinities have no difference */
     float small = gs_exp_f32(-gap), sum = 1 + small;
@@ -124,33 +51,6 @@ GS_SCALAR float gs_log_sum_f32(float a, float b) {
 
 GS_SCALAR double gs_log_sum_f64(double a, double b) {
     return gs_larger_f64(a, b) + log1p(exp(a == b ? 0 : -fabs(a - b)));
-}
-
-/* Up to here two doubles of pi / 2 leave the remainder accurate. */
-#define GS_SINE_RANGE 268435456.0f
-
-/* sin(x + quarters * pi / 2), for x within GS_SINE_RANGE. */
-GS_SCALAR float gs_sine_in_range(float x, uint32_t quarters) {
-    const double rounder = 6755399441055744.0; /* 1.5 * 2^52 */
-    const double shifted = fma((double)x, 0.6366197723675814, rounder), turns = shifted - rounder;
-    uint64_t bits; /* whose lowest are those of turns */
-    memcpy(&bits, &shifted, sizeof bits);
-    float r = (float)fma(turns, -6.123233995736766e-17, fma(turns, -1.5707963267948966, (double)x));
-    quarters += (uint32_t)bits;
-    float z = r * r;
-    float odd = fmaf(z, fmaf(z, fmaf(z, 1.0f / 362880, -1.0f / 5040), 1.0f / 120), -1.0f / 6);
-    float even = fmaf(z, fmaf(z, fmaf(z, -1.0f / 3628800, 1.0f / 40320), -1.0f / 720), 1.0f / 24);
-    odd = fmaf(r * z, odd, r);
-    even = fmaf(z, fmaf(z, even, -0.5f), 1.0f);
-    return gs_float_from_bits(gs_float_bits(quarters & 1 ? even : odd) ^ (quarters & 2) << 30);
-}
-
-GS_SCALAR float gs_sin_f32(float x) {
-    return fabsf(x) <= GS_SINE_RANGE ? gs_sine_in_range(x, 0) : (float)sin((double)x);
-}
-
-GS_SCALAR float gs_cos_f32(float x) {
-    return fabsf(x) <= GS_SINE_RANGE ? gs_sine_in_range(x, 1) : (float)cos((double)x);
 }
 
 /* The remainder takes the divisor's sign, as in Python. */

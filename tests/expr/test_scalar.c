@@ -1,4 +1,4 @@
-/* The accuracy of the f32 functions, and that every instruction set gives their bits. */
+/* The accuracy of the elementary functions, and that every instruction set gives their bits. */
 #include "base/half.h"
 #include "base/random.h"
 #include "cpu/ops/kernels.h"
@@ -43,6 +43,70 @@ Test(scalar, functions_are_within_their_stated_error) {
     expect_within(GS_OP_SIN, sin, 2);
     expect_within(GS_OP_COS, cos, 2);
     expect_within(GS_OP_TANH, tanh, 3);
+}
+
+Test(scalar, pow_is_all_but_correctly_rounded_and_has_the_special_cases_of_c) {
+    static const float special[] = {0,   -0.0f,   1,        -1,     2,        -2,
+                                    3,   -3,      0.5f,     -0.5f,  INFINITY, -INFINITY,
+                                    NAN, FLT_MAX, -FLT_MAX, 1e-45f, -1e-45f,  16777215};
+    enum { SPECIAL = sizeof special / sizeof *special };
+    draw(a, 1);
+    draw(b, 2);
+    for (int i = 0; i < COUNT; i++) {
+        if (i % 4 == 1) b[i] = rintf(b[i]);
+        /* A large power of a number near 1, and results over the whole range. */
+        if (i % 4 == 2) b[i] = (float)((i % 281 - 150) / log2(fabs((double)a[i])));
+        if (i % 4 > 1) a[i] = fabsf(a[i]);
+        if (i >= SPECIAL * SPECIAL) continue;
+        a[i] = special[i / SPECIAL];
+        b[i] = special[i % SPECIAL];
+    }
+    gs_op_kernels_get()->f32->map[GS_OP_POWER](a, b, NULL, got, COUNT);
+    for (int i = 0; i < COUNT; i++) {
+        const double wanted = pow((double)a[i], (double)b[i]);
+        const bool is_same = gs_float_bits(got[i]) == gs_float_bits((float)wanted) ||
+                             (isnan(wanted) && isnan(got[i]));
+        const double ulp = ldexp(1, ilogb(fmax(fabs(wanted), FLT_MIN)) - 23);
+        if (!is_same && !(isnormal(wanted) && fabs(got[i] - wanted) <= 0.51 * ulp))
+            cr_assert_fail("pow(%a, %a) is %a, not %a", a[i], b[i], got[i], wanted);
+    }
+}
+
+/* In blocks of a line, so that most take the short loops. */
+static void expect_f64_within(gs_op op, long double (*exact)(long double), double most_ulps) {
+    static const double special[] = {0,    -0.0,    1,       -1,       INFINITY, -INFINITY,
+                                     NAN,  DBL_MIN, DBL_MAX, 5e-324,   709.7,    709.8,
+                                     -745, -746,    M_PI,    M_PI / 2, 0x1p28};
+    static double in[COUNT], out[COUNT];
+    uint64_t seed = 1;
+    for (size_t i = 0; i < COUNT; i++) {
+        const uint64_t bits = gs_random_next(&seed);
+        memcpy(&in[i], &bits, sizeof bits);
+        if (i >= COUNT / 4) in[i] = ldexp(gs_random_unit(&seed) - 0.5, (int)(i % 16 ? i % 12 : 29));
+        if (i < sizeof special / sizeof *special) in[i] = special[i];
+    }
+    for (int at = 0; at < COUNT; at += 8)
+        gs_op_kernels_get()->f64->map[op](in + at, NULL, NULL, out + at, 8);
+    double worst = 0;
+    for (int i = 0; i < COUNT; i++) {
+        const long double wanted = exact(in[i]);
+        if (isnan(wanted) ? isnan(out[i])
+                          : out[i] == (double)wanted && !signbit(out[i]) == !signbit(wanted))
+            continue;
+        const double ulps = (double)(fabsl(out[i] - wanted) /
+                                     ldexpl(1, ilogbl(fmaxl(fabsl(wanted), DBL_MIN)) - 52));
+        worst = fmax(worst, ulps > 0 ? ulps : INFINITY);
+    }
+    cr_expect_leq(worst, most_ulps, "%s is off by %g units in the last place", gs_op_name(op),
+                  worst);
+}
+
+Test(scalar, f64_functions_are_within_their_stated_error) {
+    expect_f64_within(GS_OP_EXP, expl, 2);
+    expect_f64_within(GS_OP_LOG, logl, 2);
+    expect_f64_within(GS_OP_SIN, sinl, 2);
+    expect_f64_within(GS_OP_COS, cosl, 2);
+    expect_f64_within(GS_OP_TANH, tanhl, 3);
 }
 
 Test(scalar, log_sum_neither_overflows_nor_loses_a_small_term) {
