@@ -114,10 +114,6 @@ static void set_tile(gs_schedule *s, int64_t rows, int64_t columns) {
 
 static bool should_stream(const gs_schedule *s, const gs_program *program) {
     const gs_buffer *target = &program->buffers[s->stage->out.buffer];
-    for (int i = 0; i < s->stage->step_count; i++)
-        if (s->steps[i].kind == GS_STEP_LOAD && target->data &&
-            program->buffers[s->steps[i].access.buffer].data == target->data)
-            return false; /* its lines are in the cache already */
     return !target->is_local && gs_stride_on(&s->stage->out, s->column_axis) == 1 &&
            gs_stage_points(program, s->stage, 0, s->stage->rank) >=
                STREAM_BYTES / (int64_t)gs_dtype_size(target->dtype);

@@ -167,6 +167,12 @@ CHECK_FLAT(elementwise, results_too_large_for_the_cache) {
                             &trial.err));
     for (int64_t i = 0; i < count; i++)
         REQUIRE(out[i + 1] == -in[i], "element %" PRId64, i);
+    /* In place: as an input, and then through beta. */
+    const gs_view c = gs_view_vector(out + 1, GS_F32, count);
+    REQUIRE_OK(gs_op_assign(GS_OP_DIFFERENCE, (gs_view[]){c, input}, 2, NULL, c, &trial.err));
+    REQUIRE_OK(gs_op_add(GS_OP_NEGATE, &input, 1, NULL, c, &trial.err));
+    for (int64_t i = 0; i < count; i++)
+        REQUIRE(out[i + 1] == -3 * in[i], "element %" PRId64 " in place", i);
     REQUIRE(out[0] == 0 && out[count + 1] == 0, "a neighbour was written");
 }
 
