@@ -102,9 +102,11 @@ def op_cases(a: Array, b: Array, c: Array) -> Iterator[Case]:
     yield Case("abs(a)", "abs", [a], c, np.abs)
     for name in ("sqrt", "exp", "log", "tanh", "sin"):
         yield Case(f"{name}(a)", name, [a], c, getattr(np, name))
+    yield Case("pow(a, b)", "pow", [a, b], c, np.power)
     for dtype, rows in ((np.float64, len(a) // 2), (np.float16, len(a))):
         x, y, z = (array[:rows].astype(dtype) for array in (a, b, c))
         yield Case(f"a * b, {x.dtype.name}", "multiply", [x, y], z, np.multiply)
+        yield Case(f"exp(a), {x.dtype.name}", "exp", [x], z, np.exp)
     column = np.empty((a.size // 128, 1), np.float32)
     yield Case("row sums", "copy", [a], column[: len(a)], along(np.sum, 1))
     yield Case("row maxima", "copy", [a], column[: len(a)], along(np.max, 1), MAX)
