@@ -134,6 +134,8 @@ INLINE void fold_rows(gs_fold_form form, const gs_fold_job *job, bool is_plain) 
                     accumulate(form, partials[v], load(a + i + v * LANES), load(b + i + v * LANES));
             }
         }
+        if (!is_plain && j.fetches_a) fetch_group(a + whole);
+        if (!is_plain && j.fetches_b) fetch_group(b + whole);
         UNROLL for (int v = 0; v < VECTORS; v++) {
             int64_t at = whole + v * LANES, rest = is_plain ? 0 : j.columns - at;
             if (rest >= LANES)
