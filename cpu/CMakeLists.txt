@@ -2,7 +2,7 @@ option(GSEARCH_SIMDE "For tests: emulate the avx512 tier through SIMDe, on any x
 
 set(float_kernels kernels/distance.c kernels/product.c kernels/rank.c kernels/rows.c)
 gs_add_part(gs_cpu axes.c backend.c blas.c blas_screen.c codec.c codec_fit.c encode.c
-            extent.c hunt.c int8_screen.c lone.c pack.c range.c rows.c scan.c sweep.c tier.c
+            extent.c hunt.c int8_screen.c lone.c pack.c pilot.c range.c rows.c scan.c sweep.c tier.c
             ${float_kernels})
 target_link_libraries(gs_cpu PRIVATE gs_blas)
 

@@ -36,9 +36,8 @@ static inline void gs_heap_build(const gs_best *best) {
         gs_heap_sink(best, best->held, at, best->keys[at], best->ids[at]);
 }
 
-/* No hit with a larger key can enter. */
+/* Once k are held, no hit with a larger key can enter. */
 static inline float gs_best_worst(const gs_best *best) {
-    if (best->held < best->k) return INFINITY;
     return best->keys[gs_best_is_heap(best) ? 0 : best->k - 1];
 }
 

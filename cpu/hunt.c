@@ -63,7 +63,7 @@ static void score(gs_hunter *hunter, gs_hunt *hunt, const gs_slot *slots, int64_
         good += keys[i] <= hunt->worst;
     }
     gs_best_offer(&hunt->best, hunter->encoder.tier->rank, keys, ids, good);
-    hunt->worst = gs_best_worst(&hunt->best);
+    if (hunt->best.held == hunt->best.k) hunt->worst = gs_best_worst(&hunt->best);
 }
 
 static void score_many(gs_hunter *hunter, gs_hunt *hunt, const gs_slot *slots, int64_t count) {
@@ -147,6 +147,20 @@ void gs_hunt_settle(gs_hunter *hunter, gs_hunt *hunt) {
     set_limit(hunt);
 }
 
+float gs_hunt_estimate(gs_hunter *hunter, gs_hunt *hunt) {
+    if (hunt->waiting) review(hunter, hunt, 2 * hunt->best.k);
+    return hunt->worst;
+}
+
+void gs_hunt_restart(gs_hunt *hunt, int64_t k, float worst) {
+    hunt->best.k = k;
+    hunt->best.held = hunt->waiting = hunt->fresh = 0;
+    hunt->worst = worst;
+    /* A guess is about as tight as a review would make it. */
+    hunt->next_review = worst < INFINITY ? INT64_MAX : 0;
+    set_limit(hunt);
+}
+
 static gs_slot slot_of(gs_stretch block, const gs_scored *hits, int32_t entry) {
     int64_t panel = hits->panels[(uint32_t)entry / GS_PANEL_ROWS];
     return gs_stretch_slot(block, panel * GS_PANEL_ROWS + (uint32_t)entry % GS_PANEL_ROWS);
@@ -204,7 +218,7 @@ void gs_hunt_take(gs_hunter *hunter, gs_hunt *hunt, gs_stretch block, const gs_s
     hunter->encoder.tier->rank->score(hunt->bound.score, screened, hits);
     hide_rows(block, hits);
     int64_t k = hunt->best.k, entries = hits->count * GS_PANEL_ROWS;
-    if (hunt->best.held < k) seed(hunter, hunt, block, hits);
+    if (hunt->best.held < k && hunt->worst == INFINITY) seed(hunter, hunt, block, hits);
 
     for (int64_t at = 0; (at = enlist(hunter, hunt, block, hits, at)) < entries;) {
         if (k) review(hunter, hunt, k);

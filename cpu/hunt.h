@@ -42,6 +42,11 @@ typedef struct gs_hunter {
 void gs_hunt_start(gs_hunter *hunter, gs_hunt *hunt);
 void gs_hunt_set_bound(gs_hunter *hunter, gs_hunt *hunt, gs_bound bound);
 
+/* A key that k of the rows so far reach, or infinity. It scores only the most promising. */
+float gs_hunt_estimate(gs_hunter *hunter, gs_hunt *hunt);
+/* Forgets every hit and survivor, and hunts for k hits with keys of at most worst. */
+void gs_hunt_restart(gs_hunt *hunt, int64_t k, float worst);
+
 /* Takes a screen's survivors in a block. */
 void gs_hunt_take(gs_hunter *hunter, gs_hunt *hunt, gs_stretch block, const gs_screened *screened);
 /* Scores every row of a block, with no screen. */

@@ -51,10 +51,9 @@ static void take(gs_int8_screen *screen, gs_hunter *hunter, gs_stretch block, co
     }
 }
 
-static void screen_piece(gs_int8_screen *screen, gs_hunter *hunter, gs_stretch block,
+void gs_int8_screen_piece(gs_int8_screen *screen, gs_hunter *hunter, gs_stretch block,
                          gs_stretch next, gs_hunt *const *hunts, int64_t count) {
     const gs_panel_shape *shape = &hunter->encoder.codec->shape;
-    block = gs_pack(&screen->packer, shape, block, count);
     if (block.rows == 0) return;
     gs_panel_run run = {block.places ? screen->packer.panels : gs_stretch_panels(block),
                         gs_stretch_panel_count(block), (uintptr_t)gs_stretch_panels(next), 0};
@@ -84,10 +83,14 @@ static void screen_piece(gs_int8_screen *screen, gs_hunter *hunter, gs_stretch b
 void gs_int8_screen_run(gs_int8_screen *screen, gs_hunter *hunter, gs_stretch block,
                         gs_stretch next, gs_hunt *const *hunts, int64_t count) {
     int64_t panels = gs_stretch_panel_count(block);
-    int64_t pieces = gs_ceil_div(panels * hunter->encoder.codec->shape.bytes, GS_BLOCK_BYTES);
+    const gs_panel_shape *shape = &hunter->encoder.codec->shape;
+    int64_t pieces = gs_ceil_div(panels * shape->bytes, GS_BLOCK_BYTES);
     int64_t step = gs_ceil_div(panels, pieces) * GS_PANEL_ROWS;
-    for (int64_t done = 0; done < block.rows; done += step)
-        screen_piece(screen, hunter, gs_stretch_part(block, done, step),
-                     done + step < block.rows ? gs_stretch_part(block, done + step, step) : next,
-                     hunts, count);
+    for (int64_t done = 0; done < block.rows; done += step) {
+        gs_stretch piece = gs_stretch_part(block, done, step);
+        gs_stretch after =
+            done + step < block.rows ? gs_stretch_part(block, done + step, step) : next;
+        gs_int8_screen_piece(screen, hunter, gs_pack(&screen->packer, shape, piece, count), after,
+                             hunts, count);
+    }
 }

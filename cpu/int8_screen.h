@@ -27,5 +27,8 @@ void gs_int8_screen_judge(gs_int8_screen *screen, const gs_hunt *hunt);
 /* next is the block that will be screened after this one, and may be empty. */
 void gs_int8_screen_run(gs_int8_screen *screen, gs_hunter *hunter, gs_stretch block,
                         gs_stretch next, gs_hunt *const *hunts, int64_t count);
+/* The same for a block whose codes fit GS_BLOCK_BYTES, which may be packed. */
+void gs_int8_screen_piece(gs_int8_screen *screen, gs_hunter *hunter, gs_stretch block,
+                          gs_stretch next, gs_hunt *const *hunts, int64_t count);
 
 #endif

@@ -25,6 +25,14 @@ static void fill_panel(const gs_panel_shape *shape, const uint8_t *from, const u
     }
 }
 
+static gs_stretch fill_panels(gs_packer *packer, const gs_panel_shape *shape, gs_stretch block,
+                              int64_t count) {
+    for (int64_t first = 0; first < count; first += GS_PANEL_ROWS)
+        fill_panel(shape, gs_stretch_panels(block), packer->places + first, count - first,
+                   packer->panels + first / GS_PANEL_ROWS * shape->bytes);
+    return (gs_stretch){block.segment, block.first, count, packer->places};
+}
+
 gs_stretch gs_pack(gs_packer *packer, const gs_panel_shape *shape, gs_stretch block,
                    int64_t queries) {
     if (!block.segment->skip || queries < GS_FEWEST_QUERIES_TO_PACK) return block;
@@ -32,8 +40,16 @@ gs_stretch gs_pack(gs_packer *packer, const gs_panel_shape *shape, gs_stretch bl
     int64_t before = gs_stretch_panel_count(block);
     int64_t after = gs_ceil_div(count, GS_PANEL_ROWS);
     if ((before - after) * queries <= after * QUERIES_A_MOVE) return block;
-    for (int64_t p = 0; p < after; p++)
-        fill_panel(shape, gs_stretch_panels(block), packer->places + p * GS_PANEL_ROWS,
-                   count - p * GS_PANEL_ROWS, packer->panels + p * shape->bytes);
-    return (gs_stretch){block.segment, block.first, count, packer->places};
+    return fill_panels(packer, shape, block, count);
+}
+
+gs_stretch gs_pack_every(gs_packer *packer, const gs_panel_shape *shape, gs_stretch rows,
+                         int64_t stride) {
+    const uint64_t *skip = rows.segment->skip;
+    int64_t count = 0;
+    for (int64_t place = stride / 2; place < rows.rows; place += stride) {
+        int64_t row = rows.first + place;
+        if (!skip || !(skip[row / 64] >> row % 64 & 1)) packer->places[count++] = (uint16_t)place;
+    }
+    return fill_panels(packer, shape, rows, count);
 }

@@ -7,7 +7,7 @@
 #define GS_FEWEST_QUERIES_TO_PACK 12
 
 typedef struct gs_packer {
-    uint8_t *panels; /* one panel fewer than the largest block has */
+    uint8_t *panels; /* as many as the largest block has */
     uint16_t places[GS_SCREEN_ROWS];
 } gs_packer;
 
@@ -15,5 +15,9 @@ typedef struct gs_packer {
  * queries. Otherwise returns the block as it is. */
 gs_stretch gs_pack(gs_packer *packer, const gs_panel_shape *shape, gs_stretch block,
                    int64_t queries);
+
+/* Packs every stride-th row of a stretch of under 2^16, but for the hidden ones. They must fit. */
+gs_stretch gs_pack_every(gs_packer *packer, const gs_panel_shape *shape, gs_stretch rows,
+                         int64_t stride);
 
 #endif

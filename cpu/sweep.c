@@ -6,6 +6,7 @@
 #include "cpu/blas_screen.h"
 #include "cpu/int8_screen.h"
 #include "cpu/lone.h"
+#include "cpu/pilot.h"
 
 /* Rows that many queries score in turn stay in the L3 cache. */
 #define ROUND_BYTES (2 << 20)
@@ -31,7 +32,7 @@ struct gs_sweeper {
 
     gs_hunt *hunts;
     gs_hunt **on_int8, **on_blas;
-    int32_t *everyone; /* 0, 1, 2 and so on */
+    int32_t *everyone; /* the queries that still need a scan */
     int32_t *members;  /* the queries of each list in turn */
     int64_t *ends;     /* where each list's members end; NULL if grouping would not pay */
 };
@@ -301,16 +302,37 @@ static void prefetch_lists(const gs_scan_job *job, const int64_t *lists, int64_t
         }
 }
 
+static void sweep_every_list(gs_sweeper *sweeper, int64_t count) {
+    sweeper->blocks = 0;
+    for (int64_t list = 0; list < sweeper->plan.job->list_count; list++)
+        sweep_list(sweeper, list, sweeper->everyone, count);
+    flush_lone(sweeper, 0);
+    make_last_visit(sweeper);
+}
+
+static void sweep_flat(gs_sweeper *sweeper) {
+    int64_t count = sweeper->share.count, k = sweeper->plan.k, short_of_k = 0;
+    bool pilot = sweeper->share.parts == 1 && gs_pilot_pays(sweeper->plan.job, count, k);
+    if (pilot)
+        gs_pilot_run(&sweeper->int8, &sweeper->hunter, sweeper->plan.job, sweeper->on_int8, count);
+    sweep_every_list(sweeper, count);
+    score_together(sweeper);
+    for (int32_t q = 0; pilot && q < count; q++) {
+        gs_hunt *hunt = &sweeper->hunts[q];
+        gs_hunt_settle(&sweeper->hunter, hunt);
+        if (hunt->best.held == k || hunt->worst == INFINITY) continue;
+        gs_hunt_restart(hunt, k, INFINITY);
+        sweeper->everyone[short_of_k++] = q;
+    }
+    if (short_of_k) sweep_every_list(sweeper, short_of_k);
+}
+
 static void sweep_lists(gs_sweeper *sweeper) {
     const gs_scan_job *job = sweeper->plan.job;
     int64_t count = sweeper->share.count;
     sweeper->one_by_one = job->probes ? !sweeper->ends : count == 1;
     if (!job->probes) {
-        for (int64_t list = 0; list < job->list_count; list++)
-            sweep_list(sweeper, list, sweeper->everyone, count);
-        flush_lone(sweeper, 0);
-        make_last_visit(sweeper);
-        score_together(sweeper);
+        sweep_flat(sweeper);
     } else if (sweeper->ends) {
         /* The nearest list goes first, so that the limit is tight for the rest. */
         sweep_grouped(sweeper, 0, 1);

@@ -88,9 +88,7 @@ GS_READS_SPARE_LANES GS_INLINE void screen_panels(const int count, const int wid
     }
     int64_t g = 0;
     do {
-        GS_UNROLL
-        for (int p = 0; p < width; p += 2)
-            gs_look_ahead(run->ahead += run->ahead_step / (p + 1 < width ? 1 : 2));
+        gs_look_ahead(run->ahead += run->ahead_step * (uintptr_t)width / 2);
         __m512i rows[TILE_PANELS];
         GS_UNROLL
         for (int p = 0; p < width; p++)
