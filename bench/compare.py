@@ -31,7 +31,7 @@ from pathlib import Path
 
 import gsearch
 from harness import against_faiss, dataset, growth, limits, living, peers, persistence, truth
-from harness.engines import Faiss, Gsearch
+from harness.engines import Engine, Faiss, Gsearch
 from harness.session import Session, print_line, started
 
 PER_SET = {
@@ -94,9 +94,19 @@ def parse() -> argparse.Namespace:
 def describe_machine(session: Session) -> None:
     session.machine = {"cpu": gsearch.describe_device("cpu").model, "threads": session.threads}
     print(f"{session.machine['cpu']}, {session.threads} threads")
-    for name, engine in (("gsearch", Gsearch), ("faiss", Faiss)):
-        with started(engine("l2", session.threads)) as worker:
+
+    def describe(name: str, engine: Engine) -> None:
+        with started(engine) as worker:
             session.machine[name] = worker.describe()
+
+    describe("gsearch", Gsearch("l2", session.threads))
+    describe("faiss", Faiss("l2", session.threads))
+    # The OpenBLAS in FAISS's wheel takes a CPU that it does not know for one of 2004. Beating that
+    # would prove nothing, so it is told the right kernels.
+    if session.blas_kernels("faiss") == "Prescott":
+        os.environ["OPENBLAS_CORETYPE"] = session.blas_kernels("gsearch")
+        describe("faiss", Faiss("l2", session.threads))
+    for name in ("gsearch", "faiss"):
         print(name, "; ".join(session.machine[name].values()))
     print()
 

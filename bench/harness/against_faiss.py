@@ -1,7 +1,5 @@
 """Flat and IVF against their counterparts in FAISS."""
 
-import re
-
 import numpy as np
 
 from . import truth
@@ -60,13 +58,14 @@ def ivf(session: Session, data: Dataset) -> None:
                 lambda: own.build(data.base).seconds, lambda: theirs.build(data.base).seconds
             )
             # Training fast means little if the lists are worse, so the note compares them.
-            own_setting = Tuner(own, data, len(queries), knob).tune(0.95)
+            own_tuned = Tuner(own, data, len(queries), knob).tune(0.95)
         centroids = theirs.call(Faiss.centroids)
         with started(Gsearch(data.metric, session.threads, {"kind": "ivf"}, centroids)) as ours:
             ours.build(data.base)
-            setting = Tuner(ours, data, len(queries), knob).tune(0.95)
-            if not setting or not own_setting:
+            tuned = Tuner(ours, data, len(queries), knob).tune(0.95)
+            if not tuned or not own_tuned:
                 raise SystemExit(f"{data.name}: probing every list did not reach recall 0.95")
+            setting, own_setting = tuned.setting, own_tuned.setting
             note = f"recall 0.95 needs nprobe {own_setting['nprobe']}; FAISS {setting['nprobe']}"
             work = f"IVF{lists} train + add"
             session.report(data.name, work, "s", times, Target(2, 1.2), note, speedup=True)
@@ -85,8 +84,7 @@ def ivf(session: Session, data: Dataset) -> None:
 
 def _on_blas(session: Session, data: Dataset, queries: Rows) -> list[float]:
     """Speeds of the default tier, the blas tier, and FAISS held to the blas tier's kernels."""
-    kernels = re.findall(r"\w+", session.machine["gsearch"]["blas"])[-1]
-    same = {"OPENBLAS_CORETYPE": kernels}
+    same = {"OPENBLAS_CORETYPE": session.blas_kernels("gsearch")}
     with (
         started(Gsearch(data.metric, session.threads)) as default,
         started(Gsearch(data.metric, session.threads), {"GSEARCH_CPU": "blas", **same}) as ours,

@@ -1,6 +1,7 @@
 """What every case shares: the options, timing in turns, and the report."""
 
 import json
+import re
 import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -60,6 +61,10 @@ class Session:
     machine: dict[str, Any] = field(default_factory=dict)
     results: list[Result] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)
+
+    def blas_kernels(self, side: str) -> str:
+        """The name of the OpenBLAS kernels that "gsearch" or "faiss" runs."""
+        return "".join(re.findall(r"\w+", self.machine[side]["blas"])[-1:])
 
     def in_turns(self, *sides: Callable[[], float]) -> list[float]:
         """The median of each side's seconds. Turns go on until both the rounds and the time are up.

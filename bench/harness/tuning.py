@@ -86,7 +86,9 @@ class Tuner:
         self._last_value = value or self._last_value
         return None if value is None else {**setting, name: value}
 
-    def tune(self, recall: float, pace: float, earlier: Tuned | None = None) -> Tuned | None:
+    def tune(
+        self, recall: float, pace: float = math.inf, earlier: Tuned | None = None
+    ) -> Tuned | None:
         """The fastest setting that reaches recall, or None.
 
         It is tuned on the whole batch, unless it takes over pace seconds a query on a part of it.
