@@ -156,8 +156,8 @@ void gs_hunt_restart(gs_hunt *hunt, int64_t k, float worst) {
     hunt->best.k = k;
     hunt->best.held = hunt->waiting = hunt->fresh = 0;
     hunt->worst = worst;
-    /* A guess is about as tight as a review would make it. */
-    hunt->next_review = worst < INFINITY ? INT64_MAX : 0;
+    /* Until far more rows have been seen, a review would not improve on a guess. */
+    hunt->next_review = worst < INFINITY ? 8 * hunt->screened : 0;
     set_limit(hunt);
 }
 

@@ -52,7 +52,7 @@ static void take(gs_int8_screen *screen, gs_hunter *hunter, gs_stretch block, co
 }
 
 void gs_int8_screen_piece(gs_int8_screen *screen, gs_hunter *hunter, gs_stretch block,
-                         gs_stretch next, gs_hunt *const *hunts, int64_t count) {
+                          gs_stretch next, gs_hunt *const *hunts, int64_t count) {
     const gs_panel_shape *shape = &hunter->encoder.codec->shape;
     if (block.rows == 0) return;
     gs_panel_run run = {block.places ? screen->packer.panels : gs_stretch_panels(block),

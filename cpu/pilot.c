@@ -2,9 +2,10 @@
 #include "cpu/pilot.h"
 
 /* To measure these again, time Flat batches at several k with `gsearch bench`. */
-#define STRIDE 17 /* a prime, since rows often repeat with a round period */
-#define SMALLEST_K 24
+#define STRIDE 37 /* a prime, since rows often repeat with a round period */
+#define SMALLEST_K 4
 #define FEWEST_QUERIES 48
+#define FEWEST_ROWS 16384
 #define FEWEST_ROWS_A_HIT 100
 /* The share of the queries that may have to be scanned again. */
 #define MISS_CHANCE 2e-4
@@ -19,14 +20,17 @@ static int64_t rows_of(const gs_scan_job *job) {
 
 bool gs_pilot_pays(const gs_scan_job *job, int64_t queries, int64_t k) {
     const gs_cpu_codec *codec = gs_cpu_codec_of(job->codec);
-    return k >= SMALLEST_K && queries >= FEWEST_QUERIES && codec->shape.bytes <= GS_BLOCK_BYTES &&
-           gs_starts_on_int8(gs_tier_get(), codec) && rows_of(job) / FEWEST_ROWS_A_HIT >= k;
+    if (k < SMALLEST_K || queries < FEWEST_QUERIES || codec->shape.bytes > GS_BLOCK_BYTES ||
+        !gs_starts_on_int8(gs_tier_get(), codec))
+        return false;
+    int64_t rows = rows_of(job);
+    return rows >= FEWEST_ROWS && rows / FEWEST_ROWS_A_HIT >= k;
 }
 
 /* The least j such that the sample is unlikely to hold j of the best k. Their number is about
- * Poisson; the terms are scaled to 1 at the mean, so that none underflows. */
+ * Poisson; the terms start at the mean, by Stirling's formula, so that none underflows. */
 static int64_t rank_in_sample(int64_t k) {
-    double mean = (double)k / STRIDE, term = 1 / sqrt(6.283 * mean);
+    double mean = (double)k / STRIDE, term = fmin(1 / sqrt(6.283 * mean), 1);
     int64_t j = (int64_t)mean;
     while (term * (double)(j + 1) > MISS_CHANCE * ((double)(j + 1) - mean))
         term *= mean / (double)++j;

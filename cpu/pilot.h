@@ -1,4 +1,4 @@
-/* Guessing each query's k-th best from a sample of the rows, before a full scan for a large k.
+/* Guessing each query's k-th best from a sample of the rows, before a batch scans them all.
  *
  * Without a guess the limit tightens slowly, and most of the rows that are scored on the way are
  * displaced later. A guess acts as a radius. If k hits lie within it they are the exact best k, and

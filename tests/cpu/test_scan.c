@@ -4,7 +4,7 @@
 #include <criterion/criterion.h>
 #include <stdlib.h>
 
-enum { ROWS = 3100, QUERIES = 13, DIM = 37, MOST_K = 130 };
+enum { ROWS = 3100, MANY_ROWS = 17000, QUERIES = 13, DIM = 37, MOST_K = 130 };
 
 typedef struct hit {
     float key;
@@ -32,7 +32,7 @@ static int64_t wrong_hits(const fixture *f, int64_t queries, int64_t k, const ui
                  GS_OK);
     gs_metric metric = f->codec->base.format.metric;
     for (int64_t q = 0; q < queries; q++) {
-        static hit all[ROWS];
+        static hit all[MANY_ROWS];
         size_t count = 0;
         for (int64_t r = 0; r < f->rows; r++)
             if (!skip || !(skip[r / 64] >> r % 64 & 1))
@@ -122,4 +122,30 @@ Test(scan, a_batch_that_scores_in_row_order_gives_the_same_best) {
         fixture_init(&f, STRAIN_NORMAL, (gs_row_format){2100, GS_METRIC_L2, GS_F32}, 0, 1100, 32));
     cr_expect_eq(wrong_hits(&f, 32, 150, NULL, NULL), 0);
     fixture_release(&f);
+}
+
+/* The pilot samples every 37th row from the 18th. With the others mostly hidden it meets nearly all
+ * of the best k, so its guess is too tight. */
+Test(scan, a_guess_from_a_sample_never_changes_the_best) {
+    if (!gs_tier_get()->screen) cr_skip_test("this tier has no int8 screen");
+    enum { BATCH = 48 };
+    uint64_t skip[MANY_ROWS / 64 + 1] = {0};
+    int64_t shown = 0;
+    for (int64_t r = 0; r < MANY_ROWS; r++) {
+        bool hidden = r % 37 != 18 && r % 100 != 0;
+        skip[r / 64] |= (uint64_t)hidden << r % 64;
+        shown += !hidden;
+    }
+    for (int round = 0; round < 3; round++) {
+        fixture f;
+        gs_row_format format = {DIM, (gs_metric)round, round == 2 ? GS_I8 : GS_F32};
+        cr_assert(fixture_init(&f, STRAIN_NORMAL, format, round == 1 ? 31 : 0, MANY_ROWS, BATCH));
+        f.call.threads = 1;
+        gs_search_stats fair = {0}, biased = {0};
+        cr_expect_eq(wrong_hits(&f, BATCH, 40, NULL, &fair), 0, "round %d", round);
+        cr_expect_eq(wrong_hits(&f, BATCH, 40, skip, &biased), 0, "round %d", round);
+        cr_expect_lt(fair.rows_screened, (int64_t)BATCH * MANY_ROWS * 11 / 10, "round %d", round);
+        cr_expect_gt(biased.rows_screened, BATCH * shown * 2, "round %d", round);
+        fixture_release(&f);
+    }
 }
