@@ -124,6 +124,12 @@ static void read_block(void *user, int64_t block, int worker) {
     start_encoder(job, worker, &encoder);
     int64_t dim = job->format.dim, end = gs_min((block + 1) * job->block, job->count);
     for (int64_t row = block * job->block; row < end; row++) {
+        /* Slots are often scattered. */
+        if (row + 4 < end && job->format.storage != GS_I8) {
+            size_t bytes = gs_row_bytes(job->format);
+            for (size_t at = 0; at < bytes && at < 512; at += 64)
+                __builtin_prefetch((char *)gs_slot_values(job->slots[row + 4], bytes) + at);
+        }
         float *out = job->rows + row * dim;
         const float *values = gs_slot_read(&encoder, job->slots[row], out);
         if (values != out) memcpy(out, values, (size_t)dim * sizeof *out);

@@ -18,7 +18,8 @@ gs_status gs_centroids_create(const gs_call *call, gs_metric metric, gs_view val
     gs_work work = {.call = *call};
     gs_row_format format = {.dim = values.shape[1], .metric = metric, .storage = GS_F32};
     gs_feed feed = gs_feed_of_view(&work, format, "centroids", values);
-    gs_status status = gs_sample_fit_codec(&feed, &centroids->codec, err);
+    gs_status status =
+        gs_sample_fit_codec(&feed, gs_codec_sample_rows(count), &centroids->codec, err);
     if (status == GS_OK)
         status = gs_feed_to_extent(&feed, centroids->codec, &centroids->extent, err);
     gs_feed_release(&feed);

@@ -16,9 +16,12 @@
 /* The same for packing a row's codes, and the share of the rows that a packed scan still wastes. */
 #define QUERIES_A_PACKING 16
 #define PACKED_WASTE_DIVISOR 32
-/* Fewer rows than this get a codec of their own. Fitting one is cheap at that size, and the index's
- * may spend longer on projecting each query than the whole scan would take. */
+/* Up to this many rows, or values, get a codec of their own, from a sample too small to project.
+ * The index's is narrow to suit many rows, and would cost more in queries and survivors than it
+ * saves. */
 #define OWN_CODEC_ROWS 4096
+#define OWN_CODEC_VALUES (2 << 20)
+#define OWN_CODEC_SAMPLE 64
 #define DEFAULT_GATHER_BYTES ((size_t)512 << 20)
 
 static gs_index *cache_of(const gs_index *index) {
@@ -158,8 +161,8 @@ static gs_status copy_matches(const gs_filter *filter, const gs_work *work, gs_e
     gs_codec *own = NULL;
     gs_status status = gs_filter_list_rows(filter, &stored, err);
     gs_feed feed = gs_stored_feed(&stored, work, layout->codec->format);
-    if (status == GS_OK && feed.count < OWN_CODEC_ROWS)
-        status = gs_sample_fit_codec(&feed, &own, err);
+    if (status == GS_OK && feed.count <= gs_max(OWN_CODEC_ROWS, OWN_CODEC_VALUES / feed.format.dim))
+        status = gs_sample_fit_codec(&feed, gs_min(feed.count, OWN_CODEC_SAMPLE), &own, err);
     if (status == GS_OK) status = gs_feed_to_extent(&feed, own ? own : layout->codec, out, err);
     if (status != GS_OK && own) layout->context->backend->codec_free(layout->context, own);
     gs_feed_release(&feed);

@@ -2,6 +2,7 @@
 #include "index/layout.h"
 
 #include "base/alloc.h"
+#include "base/arith.h"
 #include "cpu/cpu.h"
 
 #define BYTES_A_LIST (sizeof(gs_list) + sizeof(gs_segment_list) + sizeof(int64_t))
@@ -107,12 +108,15 @@ gs_status gs_stored_reserve(gs_stored *stored, int64_t rows, gs_error *err) {
 }
 
 void gs_stored_append(gs_stored *stored, const gs_segment *segment, int64_t list) {
-    for (int64_t row = 0; row < segment->rows; row++) {
-        if (segment->skip && segment->skip[row / 64] == UINT64_MAX) row |= 63;
-        if (gs_segment_hides(segment, row)) continue;
-        stored->slots[stored->count] = (gs_slot){segment->extent, row};
-        stored->ids[stored->count] = segment->extent->ids[row];
-        stored->lists[stored->count++] = list;
+    for (int64_t first = 0; first < segment->rows; first += 64) {
+        uint64_t shown = segment->skip ? ~segment->skip[first / 64] : UINT64_MAX;
+        shown &= UINT64_MAX >> gs_max(first + 64 - segment->rows, 0);
+        for (; shown; shown &= shown - 1) {
+            int64_t row = first + __builtin_ctzll(shown);
+            stored->slots[stored->count] = (gs_slot){segment->extent, row};
+            stored->ids[stored->count] = segment->extent->ids[row];
+            stored->lists[stored->count++] = list;
+        }
     }
 }
 

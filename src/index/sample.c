@@ -85,11 +85,10 @@ void gs_sample_release(gs_sample *sample) {
     *sample = (gs_sample){0};
 }
 
-gs_status gs_sample_fit_codec(gs_feed *feed, gs_codec **out, gs_error *err) {
+gs_status gs_sample_fit_codec(gs_feed *feed, int64_t count, gs_codec **out, gs_error *err) {
     const gs_call *call = &feed->work->call;
     gs_sample sample;
-    gs_status status = gs_sample_draw(feed, 1, 0, GS_SAMPLE_TRAINING,
-                                      gs_codec_sample_rows(feed->count), &sample, err);
+    gs_status status = gs_sample_draw(feed, 1, 0, GS_SAMPLE_TRAINING, count, &sample, err);
     gs_codec_plan plan = {
         .format = feed->format, .sample = sample.rows, .rows = feed->count, .scanned = feed->count};
     if (status == GS_OK) status = call->context->backend->codec_fit(call, &plan, out, err);

@@ -28,7 +28,8 @@ GS_NODISCARD gs_status gs_sample_draw(gs_feed *feeds, int feed_count, uint64_t s
                                       gs_error *err);
 void gs_sample_release(gs_sample *sample);
 
-/* Fits a codec for scanning all of a feed's rows. */
-GS_NODISCARD gs_status gs_sample_fit_codec(gs_feed *feed, gs_codec **out, gs_error *err);
+/* Fits a codec for scanning all of a feed's rows, on a sample of count. */
+GS_NODISCARD gs_status gs_sample_fit_codec(gs_feed *feed, int64_t count, gs_codec **out,
+                                           gs_error *err);
 
 #endif
