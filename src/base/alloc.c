@@ -6,6 +6,9 @@
 #include <sys/mman.h>
 
 #define HUGE_PAGE ((size_t)2 << 20)
+/* glibc learns to reuse blocks up to this size, unless a large alignment hides their size from it.
+ * Fresh pages for each search's scratch would cost up to a tenth of its time. */
+#define LARGEST_REUSED ((size_t)30 << 20)
 /* No machine has this much. Refusing it here also keeps sanitizers from aborting on it. */
 #define LARGEST_BLOCK ((size_t)1 << 46)
 
@@ -43,11 +46,13 @@ void *gs_alloc_zeroed(int64_t count, size_t size) {
 
 void *gs_alloc_aligned(int64_t count, size_t size) {
     size_t bytes = request(count, size);
-    bool huge = bytes >= 2 * HUGE_PAGE;
     void *memory = NULL;
-    if (!bytes || posix_memalign(&memory, huge ? HUGE_PAGE : 64, bytes) != 0) return NULL;
+    if (!bytes || posix_memalign(&memory, bytes > LARGEST_REUSED ? HUGE_PAGE : 64, bytes) != 0)
+        return NULL;
     /* Only a hint. It makes first touches and scattered reads of rows cheaper. */
-    if (huge) madvise(memory, bytes / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    size_t lead = (HUGE_PAGE - (uintptr_t)memory % HUGE_PAGE) % HUGE_PAGE;
+    if (bytes >= 2 * HUGE_PAGE)
+        madvise((char *)memory + lead, (bytes - lead) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
     return counted(memory);
 }
 
