@@ -5,7 +5,7 @@
 #define STRIDE 37 /* a prime, since rows often repeat with a round period */
 #define SMALLEST_K 4
 #define FEWEST_QUERIES 48
-#define FEWEST_ROWS 16384
+#define FEWEST_ROWS 8192
 #define FEWEST_ROWS_A_HIT 100
 /* The share of the queries that may have to be scanned again. */
 #define MISS_CHANCE 2e-4

@@ -192,14 +192,31 @@ static void flush_lone(gs_sweeper *sweeper, int64_t query) {
     gs_int8_screen_judge(&sweeper->int8, &sweeper->hunts[query]);
 }
 
+static bool is_hidden(gs_stretch block, int64_t start) {
+    return gs_hidden_lanes(block, start) == 0xffff;
+}
+
+/* Queues each run of panels that show a row. Memory is the whole cost, so the others go unread. */
+static void queue_lone(gs_sweeper *sweeper, gs_stretch block, int64_t query) {
+    for (int64_t start = 0, end; start < block.rows; start = end + GS_PANEL_ROWS) {
+        end = block.segment->skip ? start : block.rows;
+        while (end < block.rows && !is_hidden(block, end))
+            end += GS_PANEL_ROWS;
+        if (end == start) continue;
+        gs_stretch run = gs_stretch_part(block, start, end - start);
+        if (!gs_lone_has_room(&sweeper->lone, run)) flush_lone(sweeper, query);
+        gs_lone_queue(&sweeper->lone, &sweeper->hunter.encoder.codec->shape, run);
+    }
+}
+
 static void plan_visit(gs_sweeper *sweeper, visit next) {
     int32_t query = next.members[0];
-    if (sweeper->one_by_one && !gs_lone_has_room(&sweeper->lone, next.block))
-        flush_lone(sweeper, query);
     if (sweeper->one_by_one && sweeper->int8.screens[query] == GS_ON_INT8) {
-        gs_lone_queue(&sweeper->lone, &sweeper->hunter.encoder.codec->shape, next.block);
+        queue_lone(sweeper, next.block, query);
         return;
     }
+    /* Blocks that were queued before the query left the int8 screen need its int8 bound. */
+    if (sweeper->one_by_one) flush_lone(sweeper, query);
     if (sweeper->due.count) make_visit(sweeper, next.block);
     sweeper->due = next;
 }
