@@ -71,7 +71,7 @@ static gs_status create_from_recipe(gs_loader *loader, const gs_file_settings *s
     gs_row_format format = loader->index->format;
     if (format.dim != options->dim || format.metric != options->metric)
         return gs_fail_damaged(err, "its metric and transform do not match its rows");
-    if (gs_index_awaits_fit(loader->index) && (settings->rows > 0 || settings->centroids > 0))
+    if (gs_index_awaits_fit(loader->index) && settings->rows > 0)
         return gs_fail_damaged(err, "it has rows, but its transform is not fitted");
     return GS_OK;
 }

@@ -58,6 +58,20 @@ CHECK(round_trip, expression_and_transform_before_and_after_the_fit) {
     require_round_trips(index, queries);
 }
 
+CHECK_IVF(round_trip, centroids_set_before_the_transform_is_fitted) {
+    matrix rows = matrix_random(CLUSTERS, 200, 9), queries = matrix_sample(rows, 5);
+    gs_index *index =
+        index_created((gs_index_options){.kind = kind, .dim = rows.dim, .transform = "pca:4"});
+    gs_view centroids = matrix_view(matrix_random(NORMAL, 3, 4));
+    REQUIRE_OK(gs_index_set_centroids(index, centroids, NULL, &trial.err));
+    require_round_trips(index, queries);
+
+    gs_index *loaded = image_open(image_of(index), FROM_PATH);
+    for (int side = 0; side < 2; side++)
+        REQUIRE_OK(gs_index_add(side ? index : loaded, matrix_view(rows), NULL, &trial.err));
+    require_same_index(loaded, index, queries);
+}
+
 CHECK_FLAT(round_trip, many_blocks_and_a_projected_codec) {
     matrix rows = matrix_random(LOW_RANK, scaled(70000, 600), 64);
     require_round_trips(subject_with_past((gs_index_options){0}, rows)->index,
