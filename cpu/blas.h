@@ -1,9 +1,11 @@
-/* The calls that the screen makes to OpenBLAS. */
+/* The calls that the CPU back end makes to OpenBLAS, each on one thread. */
 #ifndef GS_CPU_BLAS_H
 #define GS_CPU_BLAS_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include "view/gemm.h"
+
+/* The planned product, of matrices that are all f32 or all f64. */
+void gs_blas_multiply(const gs_gemm_plan *plan, gs_dtype dtype);
 
 /* out[i][j] = a[i] . b[j], for dense a [a_rows, dim] and b [b_rows, dim]. The sizes fit int. */
 void gs_blas_products(const float *a, int64_t a_rows, const float *b, int64_t b_rows, int64_t dim,

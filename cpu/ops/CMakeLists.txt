@@ -1,6 +1,5 @@
 gs_add_part(gs_cpu_ops ../copy.c block.c chain.c kernels.c matmul.c run.c schedule.c select.c
             tiles.c)
-target_link_libraries(gs_cpu_ops PRIVATE gs_blas)
 
 # gs_add_op_kernels(<instruction set> <compiler flag>...)
 function(gs_add_op_kernels set)

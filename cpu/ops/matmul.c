@@ -2,9 +2,8 @@
 #include "base/arith.h"
 #include "base/error.h"
 #include "base/pool.h"
+#include "cpu/blas.h"
 #include "cpu/ops/ops.h"
-#include "view/gemm.h"
-#include <cblas.h>
 
 /* Fixed, so that the threads do not change the bits, and large enough to repay BLAS's packing. */
 #define TILE 512
@@ -23,19 +22,14 @@ static void *element(const matmul_job *job, gs_gemm_operand matrix, int64_t row,
 static void multiply_tile(void *user, int64_t task, int worker) {
     (void)worker;
     const matmul_job *job = user;
-    const gs_gemm_plan *plan = &job->plan;
     int64_t row = task % job->row_tiles * TILE, column = task / job->row_tiles * TILE;
-    int m = (int)gs_min(TILE, plan->m - row), n = (int)gs_min(TILE, plan->n - column);
-    CBLAS_TRANSPOSE turn_a = plan->a.transposed ? CblasTrans : CblasNoTrans;
-    CBLAS_TRANSPOSE turn_b = plan->b.transposed ? CblasTrans : CblasNoTrans;
-    void *a = element(job, plan->a, row, 0), *b = element(job, plan->b, 0, column);
-    void *c = element(job, plan->c, row, column);
-    if (job->dtype == GS_F32)
-        cblas_sgemm(CblasColMajor, turn_a, turn_b, m, n, plan->k, 1, a, plan->a.leading, b,
-                    plan->b.leading, 0, c, plan->c.leading);
-    else
-        cblas_dgemm(CblasColMajor, turn_a, turn_b, m, n, plan->k, 1, a, plan->a.leading, b,
-                    plan->b.leading, 0, c, plan->c.leading);
+    gs_gemm_plan tile = job->plan;
+    tile.m = (int)gs_min(TILE, tile.m - row);
+    tile.n = (int)gs_min(TILE, tile.n - column);
+    tile.a.data = element(job, tile.a, row, 0);
+    tile.b.data = element(job, tile.b, 0, column);
+    tile.c.data = element(job, tile.c, row, column);
+    gs_blas_multiply(&tile, job->dtype);
 }
 
 gs_status gs_cpu_matmul(const gs_call *call, gs_view a, gs_view b, gs_view c, gs_error *err) {
