@@ -1,9 +1,4 @@
-/* The whole state of an index.
- *
- * To save one, hold its writer lock with gs_index_hold and read the fields; searches go on. To
- * restore one, call gs_index_create with the saved settings, fill history, labels, the calibration
- * queries and the mapping, and give it a layout with gs_index_adopt. gs_index_free is safe at every
- * step. */
+/* The whole state of an index. */
 #ifndef GS_INDEX_STATE_H
 #define GS_INDEX_STATE_H
 
@@ -35,12 +30,8 @@ struct gs_index {
     gs_row_format format; /* of rows as stored, after the transform */
     gs_kind kind;
     uint64_t seed;
-    gs_call call; /* the device, threads and scratch cap; no stream */
-    /* With release set the index is read-only, and calls it after freeing its layout. */
-    struct {
-        void (*release)(void *user);
-        void *user;
-    } mapping;
+    gs_call call;                    /* the device, threads and scratch cap; no stream */
+    struct gs_file_mapping *mapping; /* or NULL. A mapped index is read-only */
 
     /* These change only under the writer lock and the exclusive lock together. */
     gs_lock lock;
@@ -62,6 +53,9 @@ struct gs_index {
 GS_NODISCARD gs_status gs_index_create_from_recipe(const gs_index_options *options,
                                                    gs_recipe *recipe, gs_transform *transform,
                                                    gs_index **out, gs_error *err);
+/* The same, but with no layout yet. gs_index_free is safe on it. */
+GS_NODISCARD gs_status gs_index_allocate(const gs_index_options *options, gs_recipe *recipe,
+                                         gs_transform *transform, gs_index **out, gs_error *err);
 
 static inline bool gs_index_awaits_fit(const gs_index *index) {
     return index->recipe->transform_text && !index->transform;
@@ -89,12 +83,6 @@ static inline gs_work gs_index_work(const gs_index *index, void *stream, gs_prog
     work.call.stream = stream;
     return work;
 }
-
-/* Gives a new index, which no other thread can see, its layout, even when it fails. Its calibration
- * is redone if asked. Unless the index is mapped, the ids are checked: GS_ERR_FORMAT for one that
- * is negative, repeated or above history.largest_id. */
-GS_NODISCARD gs_status gs_index_adopt(gs_index *index, gs_layout *layout, bool recalibrate,
-                                      gs_error *err);
 
 /* The plan that upkeep would fit a codec to, for these many rows and lists. */
 gs_codec_plan gs_codec_plan_for(gs_row_format format, gs_view sample, int64_t rows, int64_t lists);

@@ -4,6 +4,8 @@
 #include "base/float_mode.h"
 #include "index/file/loader.h"
 #include "index/file/settings.h"
+#include "index/id_check.h"
+#include "index/pending.h"
 
 static gs_status check_settings(const gs_file_settings *s, gs_error *err) {
     bool known = (s->kind == GS_KIND_FLAT || s->kind == GS_KIND_IVF) && s->metric >= GS_METRIC_L2 &&
@@ -186,6 +188,31 @@ static gs_status read_labels(gs_loader *loader, gs_error *err) {
     return status;
 }
 
+static gs_status recalibrate(gs_index *index, gs_error *err) {
+    gs_work work = gs_index_work(index, NULL, (gs_progress){0});
+    gs_pending pending = gs_pending_begin(index, &work);
+    gs_status status = gs_pending_calibrate(&pending, err);
+    if (status == GS_OK) gs_pending_commit(&pending);
+    gs_pending_release(&pending);
+    return status;
+}
+
+/* Gives the index its rows. calibration is NULL if the file has none that this release can use. */
+static gs_status adopt_layout(gs_loader *loader, const gs_calibration *calibration, gs_error *err) {
+    gs_index *index = loader->index;
+    bool verify = loader->source->verify;
+    gs_layout_free(index->layout);
+    index->layout = loader->layout;
+    loader->layout = NULL;
+    if (calibration) index->layout->calibration = *calibration;
+    /* A mapped index opens at once, so its ids go unchecked. */
+    gs_status status = loader->mapping && !verify
+                           ? GS_OK
+                           : gs_layout_check_ids(index->layout, index->history.largest_id, err);
+    if (status != GS_OK || calibration || !index->layout->centroids || verify) return status;
+    return recalibrate(index, err);
+}
+
 /* Everything after the settings. */
 static gs_status read_content(gs_loader *loader, bool trained, gs_error *err) {
     gs_source *source = loader->source;
@@ -202,20 +229,9 @@ static gs_status read_content(gs_loader *loader, bool trained, gs_error *err) {
     if (status == GS_OK) status = gs_loader_read_layout(loader, err);
     if (status == GS_OK) status = gs_source_expect(source, GS_SECTION_END, 0, 0, err);
     if (status == GS_OK) status = gs_source_next(source, err);
-    if (status == GS_OK) {
-        gs_layout *layout = loader->layout;
-        loader->layout = NULL;
-        if (calibration) layout->calibration = *(gs_calibration *)calibration;
-        status =
-            gs_index_adopt(loader->index, layout, trained && !calibration && !source->verify, err);
-    }
+    if (status == GS_OK) status = adopt_layout(loader, calibration, err);
     gs_release(calibration);
     return status;
-}
-
-/* Marks an index as mapped while the mapping is still its caller's. */
-static void keep_mapping(void *user) {
-    (void)user;
 }
 
 gs_status gs_file_load(gs_source *source, gs_file_mapping *mapping, const gs_open_options *options,
@@ -226,13 +242,9 @@ gs_status gs_file_load(gs_source *source, gs_file_mapping *mapping, const gs_ope
     gs_status status = gs_source_start(source, err);
     if (status == GS_OK) status = read_settings(source, &settings, err);
     if (status == GS_OK) status = create_index(&loader, &settings, options, err);
-    if (status == GS_OK) {
-        /* The ids of a mapped index go unchecked, so a verified one must not count as mapped. */
-        if (mapping && !source->verify) loader.index->mapping.release = keep_mapping;
-        status = read_content(&loader, settings.centroids > 0, err);
-    }
+    if (status == GS_OK) status = read_content(&loader, settings.centroids > 0, err);
 
-    if (loader.layout) gs_layout_free(loader.layout);
+    gs_layout_free(loader.layout);
     if (loader.centroids) gs_centroids_free(loader.index->call.context, loader.centroids);
     gs_release(loader.sizes);
     gs_release(loader.owned_ids);

@@ -20,11 +20,11 @@ gs_status gs_file_mapping_create(int fd, size_t bytes, gs_file_mapping **out, gs
     return GS_OK;
 }
 
-void gs_file_mapping_free(void *mapping) {
-    gs_file_mapping *own = mapping;
-    munmap(own->data, own->bytes);
-    gs_release(own->rebuilt_codes);
-    gs_release(own);
+void gs_file_mapping_free(gs_file_mapping *mapping) {
+    if (!mapping) return;
+    munmap(mapping->data, mapping->bytes);
+    gs_release(mapping->rebuilt_codes);
+    gs_release(mapping);
 }
 
 static gs_status read_mapping(void *user, void *data, size_t bytes, size_t *got, gs_error *err) {
@@ -38,8 +38,8 @@ static gs_status read_mapping(void *user, void *data, size_t bytes, size_t *got,
 }
 
 gs_status gs_index_check_mapping(const gs_index *index, gs_error *err) {
-    if (!index->mapping.user) return GS_OK;
-    const gs_file_mapping *whole = index->mapping.user;
+    const gs_file_mapping *whole = index->mapping;
+    if (!whole) return GS_OK;
     /* The rows were marked for scattered reads, and are now all to be read in order. */
     madvise(whole->data, whole->bytes, MADV_WILLNEED);
     gs_file_mapping rest = *whole;

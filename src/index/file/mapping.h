@@ -12,8 +12,7 @@ typedef struct gs_file_mapping {
 
 GS_NODISCARD gs_status gs_file_mapping_create(int fd, size_t bytes, gs_file_mapping **out,
                                               gs_error *err);
-/* Takes a gs_file_mapping. It has the form of gs_index.mapping.release. */
-void gs_file_mapping_free(void *mapping);
+void gs_file_mapping_free(gs_file_mapping *mapping);
 
 /* Compares every checksum of a mapped index's file, and does nothing for another index. Call it
  * before its rows go into a new index or file, which would vouch for any damage in them. */

@@ -13,12 +13,10 @@ static gs_status load_mapped(gs_source *source, const gs_open_options *options, 
     if (!mapping) return status;
     source->map = mapping->data;
     status = gs_file_load(source, mapping, options, out, err);
-    if (status == GS_OK) {
-        (*out)->mapping.release = gs_file_mapping_free;
-        (*out)->mapping.user = mapping;
-    } else {
+    if (status == GS_OK)
+        (*out)->mapping = mapping;
+    else
         gs_file_mapping_free(mapping);
-    }
     return status;
 }
 

@@ -131,7 +131,7 @@ static int64_t fetch_staged(saver *s) {
     s->sink.status = s->layout->context->backend->read(&s->index->call, s->staging.slots,
                                                        gs_staging_view(&s->staging, count), s->err);
     /* Nothing has checked the values in a mapped file, and encoding needs numbers. */
-    if (is_sound(s) && s->index->mapping.release)
+    if (is_sound(s) && s->index->mapping)
         s->sink.status = gs_file_rows_admit(&s->staging.host, s->index->format,
                                             gs_staging_view(&s->staging, count), s->first_staged,
                                             GS_SECTION_ROWS, s->err);

@@ -1,0 +1,60 @@
+/* How a call reaches the state of an index. */
+#include "index/state.h"
+
+#include "index/arguments.h"
+
+/* Locks and caches change under a const handle, since a reader cannot tell. */
+static gs_lock *lock_of(const gs_index *index) {
+    return &((gs_index *)index)->lock;
+}
+
+void gs_index_hold(const gs_index *index) {
+    pthread_mutex_lock(&lock_of(index)->writer);
+}
+
+void gs_index_let_go(const gs_index *index) {
+    pthread_mutex_unlock(&lock_of(index)->writer);
+}
+
+void gs_index_enter(const gs_index *index) {
+    gs_lock_shared(lock_of(index));
+}
+
+void gs_index_leave(const gs_index *index) {
+    gs_unlock_shared(lock_of(index));
+}
+
+gs_status gs_index_id_map(const gs_index *index, const gs_id_map **out, gs_error *err) {
+    gs_id_map *map = index->id_map;
+    gs_status status = GS_OK;
+    if (!map) {
+        pthread_mutex_lock(&lock_of(index)->cache);
+        map = index->id_map;
+        if (!map) status = gs_id_map_create(index->layout, &map, err);
+        ((gs_index *)index)->id_map = map;
+        pthread_mutex_unlock(&lock_of(index)->cache);
+    }
+    *out = map;
+    return status;
+}
+
+gs_status gs_index_check_writable(const gs_index *index, gs_error *err) {
+    gs_status status = gs_check_pointer(index, "index", err);
+    if (status != GS_OK || !index->mapping) return status;
+    return gs_fail(err, GS_ERR_READ_ONLY,
+                   "index: it is mapped, so read-only; load it without mmap");
+}
+
+gs_status gs_index_transform_feed(const gs_index *index, gs_feed *feed, gs_transform **fitted,
+                                  gs_error *err) {
+    feed->transform = index->transform;
+    if (!gs_index_awaits_fit(index) || feed->count == 0) return GS_OK;
+    gs_feed input = gs_feed_of_input(feed->work, feed->name, feed->view);
+    gs_status status = gs_feed_check(&input, err);
+    gs_feed_release(&input);
+    if (status == GS_OK)
+        status = gs_transform_fit(index->recipe, &feed->work->call, feed->view,
+                                  &feed->work->progress, fitted, err);
+    feed->transform = *fitted;
+    return status;
+}
