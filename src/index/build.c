@@ -94,12 +94,8 @@ gs_status gs_assign_lists(const gs_centroids *centroids, gs_feed *feed, int64_t 
     return gs_centroids_assign(centroids, feed, *owned, err);
 }
 
-typedef struct codecs {
-    gs_codec *host, *device; /* device is NULL on the CPU */
-} codecs;
-
 static gs_status copy_host_codec(const gs_layout *from, gs_codec **out, gs_error *err) {
-    const gs_codec *codec = from->host_codec ? from->host_codec : from->codec;
+    const gs_codec *codec = gs_layout_host_codec(from);
     size_t bytes;
     const void *data = gs_cpu_codec_bytes(codec, &bytes);
     return gs_cpu_codec_from_bytes(codec->format, data, bytes, out, err);
@@ -107,7 +103,7 @@ static gs_status copy_host_codec(const gs_layout *from, gs_codec **out, gs_error
 
 /* Fits those that are missing. */
 static gs_status fit_codecs(const gs_index *index, gs_feed *feeds, int feed_count, int64_t lists,
-                            codecs *out, gs_error *err) {
+                            gs_codecs *out, gs_error *err) {
     const gs_call *call = &feeds->work->call;
     bool on_cpu = call->context->device.type == GS_DEVICE_CPU;
     if (on_cpu && out->host) return GS_OK;
@@ -149,22 +145,18 @@ gs_status gs_layout_build(const gs_index *index, gs_feed *feeds, int feed_count,
                           gs_centroids *centroids, const gs_layout *model, gs_layout **out,
                           gs_error *err) {
     gs_context *context = index->call.context;
-    codecs fitted = {0};
+    gs_codecs fitted = {0};
     gs_status status = model ? copy_host_codec(model, &fitted.host, err) : GS_OK;
     if (status == GS_OK)
         status =
             fit_codecs(index, feeds, feed_count, centroids ? centroids->count : 1, &fitted, err);
-    gs_codec *codec = fitted.device ? fitted.device : fitted.host;
-    gs_codec *spare = status != GS_OK || fitted.device ? fitted.host : NULL;
-    gs_layout *layout = NULL;
-    if (status == GS_OK)
-        status = gs_layout_create(context, codec, centroids, &layout, err);
-    else
+    if (status != GS_OK) {
+        gs_cpu_backend.codec_free(NULL, fitted.host);
         gs_centroids_free(context, centroids);
-    if (status == GS_OK)
-        layout->host_codec = spare;
-    else if (spare)
-        gs_cpu_backend.codec_free(NULL, spare);
+        return status;
+    }
+    gs_layout *layout = NULL;
+    status = gs_layout_create(context, fitted, centroids, &layout, err);
     if (status == GS_OK) status = fill(layout, feeds, feed_count, err);
     if (status == GS_OK)
         *out = layout;

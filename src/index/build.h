@@ -10,6 +10,9 @@
 /* The number of lists that suits this many rows. */
 int64_t gs_lists_for(int64_t rows);
 
+/* What a codec is fitted to, for this many rows in this many lists. */
+gs_codec_plan gs_codec_plan_for(gs_row_format format, gs_view sample, int64_t rows, int64_t lists);
+
 /* Runs k-means over a sample of the feeds, which hold at least as many rows as values, a host
  * matrix. sizes may be NULL. */
 GS_NODISCARD gs_status gs_cluster(const gs_index *index, gs_feed *feeds, int feed_count,

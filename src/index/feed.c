@@ -15,7 +15,8 @@ gs_feed gs_feed_of_view(const gs_work *work, gs_row_format format, const char *n
         .work = work, .format = format, .name = name, .count = view.shape[0], .view = view};
 }
 
-gs_feed gs_feed_of_input(const gs_work *work, const char *name, gs_view view) {
+/* A view's rows before any transform. */
+static gs_feed feed_of_input(const gs_work *work, const char *name, gs_view view) {
     gs_row_format format = {.dim = view.shape[1], .metric = GS_METRIC_L2, .storage = GS_F32};
     return gs_feed_of_view(work, format, name, view);
 }
@@ -146,7 +147,7 @@ static gs_status admit(gs_feed *feed, int64_t start, gs_view rows, gs_error *err
 
 static gs_status transform(gs_feed *feed, int64_t start, int64_t count, gs_view *rows,
                            gs_error *err) {
-    gs_feed input = gs_feed_of_input(feed->work, feed->name, feed->view);
+    gs_feed input = feed_of_input(feed->work, feed->name, feed->view);
     gs_view given;
     gs_status status = convert(&input, start, count, &given, err);
     if (status == GS_OK) status = admit(&input, start, given, err);
@@ -207,6 +208,14 @@ gs_status gs_feed_check(gs_feed *feed, gs_error *err) {
         step = gs_feed_step(feed, at, 0);
         status = gs_feed_read(feed, at, step, &rows, err);
     }
+    return status;
+}
+
+gs_status gs_check_input_values(const gs_work *work, const char *name, gs_view view,
+                                gs_error *err) {
+    gs_feed input = feed_of_input(work, name, view);
+    gs_status status = gs_feed_check(&input, err);
+    gs_feed_release(&input);
     return status;
 }
 

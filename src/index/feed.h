@@ -26,8 +26,6 @@ typedef struct gs_feed {
 
 /* view has been checked. */
 gs_feed gs_feed_of_view(const gs_work *work, gs_row_format format, const char *name, gs_view view);
-/* A view's rows before any transform, checked only for values that are out of range. */
-gs_feed gs_feed_of_input(const gs_work *work, const char *name, gs_view view);
 /* The slots are of one codec. home is the call that can read them. */
 gs_feed gs_feed_of_slots(const gs_work *work, gs_row_format format, const gs_call *home,
                          const gs_slot *slots, const int64_t *ids, int64_t count);
@@ -45,6 +43,9 @@ GS_NODISCARD gs_status gs_feed_pick(gs_feed *feed, const int64_t *positions, con
                                     int64_t count, float *out, gs_error *err);
 /* Reads every row, for its faults alone. */
 GS_NODISCARD gs_status gs_feed_check(gs_feed *feed, gs_error *err);
+/* The same for a view's rows before any transform, in which only a value can be at fault. */
+GS_NODISCARD gs_status gs_check_input_values(const gs_work *work, const char *name, gs_view view,
+                                             gs_error *err);
 /* Copies every row to a checked output view. */
 GS_NODISCARD gs_status gs_feed_copy(gs_feed *feed, gs_view out, gs_error *err);
 /* Writes every row, in order, to a new extent. There is at least one. */

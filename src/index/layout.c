@@ -38,17 +38,19 @@ void gs_segment_release(gs_context *context, gs_segment *segment) {
     gs_release((void *)segment->skip);
 }
 
-gs_status gs_layout_create(gs_context *context, gs_codec *codec, gs_centroids *centroids,
+gs_status gs_layout_create(gs_context *context, gs_codecs codecs, gs_centroids *centroids,
                            gs_layout **out, gs_error *err) {
     gs_layout *layout = gs_alloc_zeroed(1, sizeof *layout);
     if (!layout || !gs_layout_allocate(layout, centroids ? centroids->count : 1)) {
         gs_release(layout);
         gs_centroids_free(context, centroids);
-        context->backend->codec_free(context, codec);
+        if (codecs.device) context->backend->codec_free(context, codecs.device);
+        gs_cpu_backend.codec_free(NULL, codecs.host);
         return gs_fail_nomem(err, "lists");
     }
     layout->context = context;
-    layout->codec = codec;
+    layout->codec = codecs.device ? codecs.device : codecs.host;
+    layout->host_codec = codecs.device ? codecs.host : NULL;
     layout->centroids = centroids;
     *out = layout;
     return GS_OK;

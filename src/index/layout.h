@@ -43,9 +43,13 @@ typedef struct gs_place {
     int64_t row;
 } gs_place;
 
-/* An empty layout, with a list for each centroid. It takes the codec and the centroids, which may
+typedef struct gs_codecs {
+    gs_codec *host, *device; /* device is NULL on the CPU */
+} gs_codecs;
+
+/* An empty layout, with a list for each centroid. It takes the codecs and the centroids, which may
  * be NULL, even when it fails. */
-GS_NODISCARD gs_status gs_layout_create(gs_context *context, gs_codec *codec,
+GS_NODISCARD gs_status gs_layout_create(gs_context *context, gs_codecs codecs,
                                         gs_centroids *centroids, gs_layout **out, gs_error *err);
 void gs_layout_free(gs_layout *layout);
 /* Appends an extent whose first rows, 1 or more, are written, to a layout that no other thread can
@@ -54,6 +58,11 @@ void gs_layout_free(gs_layout *layout);
 GS_NODISCARD gs_status gs_layout_attach(gs_layout *layout, int64_t list, gs_extent *extent,
                                         int64_t rows, gs_error *err);
 size_t gs_layout_bytes(const gs_layout *layout);
+
+/* The CPU's codec, on any device. */
+static inline const gs_codec *gs_layout_host_codec(const gs_layout *layout) {
+    return layout->host_codec ? layout->host_codec : layout->codec;
+}
 
 static inline bool gs_segment_hides(const gs_segment *segment, int64_t row) {
     return segment->skip && (segment->skip[row / 64] >> row % 64 & 1);

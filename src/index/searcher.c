@@ -63,10 +63,7 @@ static gs_status open_queries(const gs_searcher *s, gs_feed *feed, gs_error *err
     if (!gs_index_awaits_fit(s->index)) return GS_OK;
     feed->view = gs_view_const_matrix(&one, GS_F32, feed->count, feed->format.dim);
     feed->view.strides[0] = feed->view.strides[1] = 0;
-    gs_feed input = gs_feed_of_input(&s->work, "queries", s->queries);
-    gs_status status = gs_feed_check(&input, err);
-    gs_feed_release(&input);
-    return status;
+    return gs_check_input_values(&s->work, "queries", s->queries, err);
 }
 
 /* rows is what a typical query scans. */

@@ -49,9 +49,7 @@ gs_status gs_index_transform_feed(const gs_index *index, gs_feed *feed, gs_trans
                                   gs_error *err) {
     feed->transform = index->transform;
     if (!gs_index_awaits_fit(index) || feed->count == 0) return GS_OK;
-    gs_feed input = gs_feed_of_input(feed->work, feed->name, feed->view);
-    gs_status status = gs_feed_check(&input, err);
-    gs_feed_release(&input);
+    gs_status status = gs_check_input_values(feed->work, feed->name, feed->view, err);
     if (status == GS_OK)
         status = gs_transform_fit(index->recipe, &feed->work->call, feed->view,
                                   &feed->work->progress, fitted, err);

@@ -84,7 +84,4 @@ static inline gs_work gs_index_work(const gs_index *index, void *stream, gs_prog
     return work;
 }
 
-/* The plan that upkeep would fit a codec to, for these many rows and lists. */
-gs_codec_plan gs_codec_plan_for(gs_row_format format, gs_view sample, int64_t rows, int64_t lists);
-
 #endif

@@ -6,6 +6,7 @@
  * borrowed: the extents point into a mapping. */
 #include "base/alloc.h"
 #include "cpu/cpu.h"
+#include "index/build.h"
 #include "index/file/loader.h"
 #include <sys/mman.h>
 #include <unistd.h>
@@ -66,12 +67,12 @@ static gs_status read_codec(filler *f, gs_codec **out, gs_error *err) {
     return status;
 }
 
-/* Takes the codec, even when it fails. */
-static gs_status create_layout(filler *f, gs_codec *codec, gs_error *err) {
+/* Takes the codecs, even when it fails. */
+static gs_status create_layout(filler *f, gs_codecs codecs, gs_error *err) {
     gs_loader *loader = f->loader;
     gs_centroids *centroids = loader->centroids;
     loader->centroids = NULL;
-    return gs_layout_create(loader->index->call.context, codec, centroids, &loader->layout, err);
+    return gs_layout_create(loader->index->call.context, codecs, centroids, &loader->layout, err);
 }
 
 static int64_t panel_count(const gs_loader *loader) {
@@ -79,10 +80,6 @@ static int64_t panel_count(const gs_loader *loader) {
     for (int64_t list = 0; list < loader->list_count; list++)
         panels += gs_ceil_div(loader->sizes[list], GS_PANEL_ROWS);
     return panels;
-}
-
-static int64_t code_bytes(const gs_codec *codec, int64_t rows) {
-    return gs_ceil_div(rows, GS_PANEL_ROWS) * (int64_t)gs_cpu_panel_bytes(codec);
 }
 
 /* Gives the next group of rows their extents, with their ids still to be written. */
@@ -162,8 +159,8 @@ static gs_status stage_rows(filler *f, int64_t count, gs_error *err) {
 static gs_status copy_codes(filler *f, gs_segment segment, int64_t first, gs_error *err) {
     gs_extent *extent = segment.extent;
     memcpy(extent->ids, f->loader->ids + first, (size_t)segment.rows * sizeof(int64_t));
-    return gs_source_read(f->source, extent->codes.data, code_bytes(extent->codec, segment.rows),
-                          err);
+    return gs_source_read(f->source, extent->codes.data,
+                          gs_file_code_bytes(extent->codec, segment.rows), err);
 }
 
 static gs_status copy_rows(filler *f, gs_segment segment, int64_t first, gs_error *err) {
@@ -204,8 +201,8 @@ static gs_status pass_through_rows(filler *f, uint8_t *codes, gs_error *err) {
                 status = gs_staging_encode(&f->staging, codec, count, &panels, err);
             if (status != GS_OK) return status;
             if (!codes) continue;
-            memcpy(codes, panels, (size_t)code_bytes(codec, count));
-            codes += code_bytes(codec, count);
+            memcpy(codes, panels, (size_t)gs_file_code_bytes(codec, count));
+            codes += gs_file_code_bytes(codec, count);
         }
     }
     return GS_OK;
@@ -241,7 +238,7 @@ static gs_status borrow_rows(filler *f, const uint8_t *codes, gs_error *err) {
         status = gs_cpu_extent_borrow(codec, count, rows + first * f->row_bytes,
                                       loader->ids + first, codes, &extent, err);
         if (status == GS_OK) status = gs_layout_attach(loader->layout, list, extent, count, err);
-        codes += code_bytes(codec, count);
+        codes += gs_file_code_bytes(codec, count);
         first += count;
     }
     return status;
@@ -250,16 +247,12 @@ static gs_status borrow_rows(filler *f, const uint8_t *codes, gs_error *err) {
 /* Makes the empty layout once the rows section is open, fitting whichever codec the file did not
  * give. It takes host_codec, which may be NULL, even when it fails. */
 static gs_status create_fitted_layout(filler *f, gs_codec *host_codec, gs_error *err) {
-    gs_status status = host_codec ? GS_OK : fit_codec(f, &f->staging.host, &host_codec, err);
-    if (status != GS_OK) return status;
-    if (is_on_host(f)) return create_layout(f, host_codec, err);
-    gs_codec *codec = NULL;
-    status = fit_codec(f, &f->loader->index->call, &codec, err);
-    if (status == GS_OK) status = create_layout(f, codec, err);
-    if (status == GS_OK)
-        f->loader->layout->host_codec = host_codec;
-    else
-        gs_cpu_backend.codec_free(f->staging.host.context, host_codec);
+    gs_codecs codecs = {.host = host_codec};
+    gs_status status = host_codec ? GS_OK : fit_codec(f, &f->staging.host, &codecs.host, err);
+    if (status == GS_OK && !is_on_host(f))
+        status = fit_codec(f, &f->loader->index->call, &codecs.device, err);
+    if (status == GS_OK) return create_layout(f, codecs, err);
+    gs_cpu_backend.codec_free(NULL, codecs.host);
     return status;
 }
 
@@ -274,7 +267,7 @@ static gs_status read_sections(filler *f, gs_error *err) {
                                   (int64_t)gs_cpu_panel_bytes(codec), err);
         if (loader->mapping) borrowed_codes = gs_source_borrow(source);
         if (status == GS_OK && !loader->mapping && is_on_host(f) && f->format.storage != GS_I8) {
-            status = create_layout(f, codec, err);
+            status = create_layout(f, (gs_codecs){.host = codec}, err);
             codec = NULL;
             if (status == GS_OK) status = read_segments(f, copy_codes, err);
         }
@@ -284,7 +277,7 @@ static gs_status read_sections(filler *f, gs_error *err) {
     if (status == GS_OK)
         status = gs_source_expect(source, GS_SECTION_ROWS, loader->rows, f->row_bytes, err);
     if (status != GS_OK) {
-        if (codec) gs_cpu_backend.codec_free(f->staging.host.context, codec);
+        gs_cpu_backend.codec_free(NULL, codec);
         return status;
     }
     if (loader->layout) return read_segments(f, copy_rows, err);

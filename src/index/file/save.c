@@ -138,16 +138,12 @@ static int64_t fetch_staged(saver *s) {
     return is_sound(s) ? count : 0;
 }
 
-static int64_t code_bytes(const saver *s, int64_t rows) {
-    return gs_ceil_div(rows, GS_PANEL_ROWS) * (int64_t)gs_cpu_panel_bytes(s->codec);
-}
-
 static void flush_codes(saver *s) {
     int64_t count = fetch_staged(s);
     if (count == 0) return;
     const void *panels = NULL;
     s->sink.status = gs_staging_encode(&s->staging, s->codec, count, &panels, s->err);
-    gs_sink_write(&s->sink, panels, code_bytes(s, count));
+    gs_sink_write(&s->sink, panels, gs_file_code_bytes(s->codec, count));
 }
 
 /* Panels that the file needs just as they are go straight out. Other rows are encoded again. */
@@ -156,7 +152,8 @@ static void write_codes(saver *s, run rows) {
     if (s->on_host && whole && rows.first % GS_PANEL_ROWS == 0 && s->staged % GS_PANEL_ROWS == 0) {
         flush_codes(s);
         const uint8_t *codes = rows.extent->codes.data;
-        gs_sink_write(&s->sink, codes + code_bytes(s, rows.first), code_bytes(s, whole));
+        gs_sink_write(&s->sink, codes + gs_file_code_bytes(s->codec, rows.first),
+                      gs_file_code_bytes(s->codec, whole));
         rows.first += whole;
         rows.position += whole;
         rows.count -= whole;
@@ -193,7 +190,7 @@ static gs_status write_sections(saver *s, gs_writer writer, gs_progress progress
     int64_t id_bytes = layout->rows * (int64_t)sizeof(int64_t), codes = 0;
     int64_t row_bytes = layout->rows * gs_file_row_bytes(index->format);
     for (int64_t i = 0; i < layout->list_count; i++)
-        codes += code_bytes(s, layout->sizes[i]);
+        codes += gs_file_code_bytes(s->codec, layout->sizes[i]);
     gs_sink_start(&s->sink, writer, progress, gs_max(1, id_bytes + codes + row_bytes), s->err);
 
     write_settings(s);
@@ -231,7 +228,7 @@ static gs_status write_index(const gs_index *index, gs_writer writer, gs_progres
     const gs_layout *layout = index->layout;
     saver s = {.index = index, .layout = layout, .err = err};
     s.on_host = layout->context->backend == &gs_cpu_backend;
-    s.codec = s.on_host ? layout->codec : layout->host_codec;
+    s.codec = gs_layout_host_codec(layout);
     status = gs_staging_create(&s.staging, &index->call, index->format, layout->rows, err);
     if (status == GS_OK) status = write_sections(&s, writer, progress);
     gs_staging_release(&s.staging);
