@@ -3,10 +3,12 @@
 
 #include "base/alloc.h"
 #include "cpu/blas.h"
+#include "cpu/pack.h"
 
 /* Below this many queries, centring a block and packing it for SGEMM costs more than scoring it.
  * To measure these again, run `gsearch bench --batch N` with GSEARCH_CPU=blas. */
 #define FEWEST_QUERIES 8
+#define FEWEST_ROWS 8 /* the same for centring the queries */
 #define TILE_QUERIES 512
 /* Rows that several queries score one after another stay in the L2 cache. */
 #define DIRECT_BYTES (128 << 10)
@@ -76,18 +78,27 @@ static void screen_tile(const gs_blas_screen *screen, gs_hunter *hunter, gs_stre
     }
 }
 
+static void score_directly(gs_hunter *hunter, gs_stretch block, gs_hunt *const *hunts,
+                           int64_t count) {
+    int64_t step = gs_max(DIRECT_BYTES / 4 / hunter->encoder.codec->base.format.dim, 1);
+    for (int64_t done = 0; done < block.rows; done += step)
+        for (int64_t q = 0; q < count; q++)
+            gs_hunt_take_all(hunter, hunts[q], gs_stretch_part(block, done, step));
+}
+
 void gs_blas_screen_run(gs_blas_screen *screen, gs_hunter *hunter, gs_stretch block,
                         gs_hunt *const *hunts, int64_t count) {
     int64_t dim = hunter->encoder.codec->base.format.dim;
-    bool direct = count < FEWEST_QUERIES || (!screen->products && !allocate(screen, dim));
-    int64_t step = direct ? gs_max(DIRECT_BYTES / 4 / dim, 1) : screen->tile_rows;
-    for (int64_t done = 0; done < block.rows; done += step) {
-        gs_stretch part = gs_stretch_part(block, done, step);
-        if (direct) {
-            for (int64_t q = 0; q < count; q++)
-                gs_hunt_take_all(hunter, hunts[q], part);
-            continue;
-        }
+    uint16_t places[GS_SCREEN_ROWS];
+    gs_stretch shown = count < FEWEST_QUERIES ? block : gs_visible_rows(block, places);
+    if (count < FEWEST_QUERIES || shown.rows < FEWEST_ROWS ||
+        (!screen->products && !allocate(screen, dim))) {
+        score_directly(hunter, block, hunts, count);
+        return;
+    }
+    for (int64_t done = 0; done < shown.rows; done += screen->tile_rows) {
+        gs_stretch part = {block.segment, block.first, gs_min(screen->tile_rows, shown.rows - done),
+                           places + done};
         centre_rows(screen, &hunter->encoder, part);
         for (int64_t q = 0; q < count; q += screen->tile_queries)
             screen_tile(screen, hunter, part, hunts + q, gs_min(screen->tile_queries, count - q));

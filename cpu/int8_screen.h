@@ -5,7 +5,8 @@
 #include "cpu/hunt.h"
 #include "cpu/pack.h"
 
-/* Codes that many tiles of queries pass over stay in the L2 cache. */
+/* Codes that many tiles of queries pass over stay in the L2 cache. A piece of a block may be
+ * larger than this by less than one panel. */
 #define GS_BLOCK_BYTES (160 << 10)
 
 /* Which screen a hunt is on. */

@@ -5,12 +5,12 @@
  * filtered Flat search at several batch sizes with and without packing. */
 #define QUERIES_A_MOVE 16
 
-static int64_t list_visible(gs_stretch block, uint16_t *places) {
+gs_stretch gs_visible_rows(gs_stretch block, uint16_t places[GS_SCREEN_ROWS]) {
     int64_t count = 0;
     for (int64_t start = 0; start < block.rows; start += GS_PANEL_ROWS)
         for (uint32_t shown = ~gs_hidden_lanes(block, start) & 0xffff; shown; shown &= shown - 1)
             places[count++] = (uint16_t)(start + __builtin_ctz(shown));
-    return count;
+    return (gs_stretch){block.segment, block.first, count, places};
 }
 
 /* Spare lanes repeat the last row, since kernels load whole panels. */
@@ -36,7 +36,7 @@ static gs_stretch fill_panels(gs_packer *packer, const gs_panel_shape *shape, gs
 gs_stretch gs_pack(gs_packer *packer, const gs_panel_shape *shape, gs_stretch block,
                    int64_t queries) {
     if (!block.segment->skip || queries < GS_FEWEST_QUERIES_TO_PACK) return block;
-    int64_t count = list_visible(block, packer->places);
+    int64_t count = gs_visible_rows(block, packer->places).rows;
     int64_t before = gs_stretch_panel_count(block);
     int64_t after = gs_ceil_div(count, GS_PANEL_ROWS);
     if ((before - after) * queries <= after * QUERIES_A_MOVE) return block;

@@ -7,9 +7,12 @@
 #define GS_FEWEST_QUERIES_TO_PACK 12
 
 typedef struct gs_packer {
-    uint8_t *panels; /* as many as the largest block has */
+    uint8_t *panels; /* room for all but one of a block's, since packing always saves one */
     uint16_t places[GS_SCREEN_ROWS];
 } gs_packer;
+
+/* The block's visible rows, listed in places. Their codes stay where they are. */
+gs_stretch gs_visible_rows(gs_stretch block, uint16_t places[GS_SCREEN_ROWS]);
 
 /* Returns the block's visible rows, with their codes in packer->panels, if that pays for this many
  * queries. Otherwise returns the block as it is. */

@@ -72,6 +72,7 @@ static void divide(const gs_call *call, scan *work) {
     int threads = work->threads = (int)fmin(call->threads, bytes / CODE_BYTES_FOR_A_THREAD + 1);
     size_t budget =
         call->scratch_bytes ? call->scratch_bytes / (size_t)threads : DEFAULT_THREAD_BYTES;
+    budget -= (size_t)gs_min((int64_t)gs_sweep_fixed_bytes(plan), (int64_t)(budget / 2));
 
     int64_t enough = job->probes ? threads : (int64_t)threads * QUERIES_TO_OUTRUN_MEMORY;
     bool split_rows = n < enough && rows >= (int64_t)threads * GS_SCREEN_ROWS &&

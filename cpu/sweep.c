@@ -47,6 +47,12 @@ static size_t buffer_bytes(const gs_sweep_plan *plan) {
     return (code_bytes(gs_cpu_codec_of(plan->job->codec)) + survivors) | 64;
 }
 
+size_t gs_sweep_fixed_bytes(const gs_sweep_plan *plan) {
+    const gs_scan_job *job = plan->job;
+    return sizeof(gs_sweeper) + GS_BLOCK_BYTES +
+           gs_encoder_bytes(gs_cpu_codec_of(job->codec), job->queries.shape[0]);
+}
+
 size_t gs_sweep_query_bytes(const gs_sweep_plan *plan) {
     return sizeof(gs_hunt) + buffer_bytes(plan) + 2 * sizeof(gs_hunt *) + sizeof(int32_t) + 1;
 }

@@ -32,7 +32,8 @@ static inline int64_t gs_query_at(const gs_sweep_plan *plan, int64_t place) {
 
 typedef struct gs_sweeper gs_sweeper;
 
-/* What each query of a share adds to a sweeper's memory. */
+/* A sweeper's own memory, and what each query of a share adds to it. */
+size_t gs_sweep_fixed_bytes(const gs_sweep_plan *plan);
 size_t gs_sweep_query_bytes(const gs_sweep_plan *plan);
 /* NULL when memory runs out. */
 gs_sweeper *gs_sweeper_create(const gs_sweep_plan *plan, int worker);

@@ -86,7 +86,7 @@ Test(scan, a_batch_screens_no_hidden_row) {
         f.call.threads = 1;
         gs_search_stats stats = {0};
         cr_expect_eq(wrong_hits(&f, 40, 10, skip, &stats), 0, "round %d", round);
-        if (gs_tier_get()->screen) cr_expect_eq(stats.rows_screened, shown * 40, "round %d", round);
+        cr_expect_eq(stats.rows_screened, shown * 40, "round %d", round);
         fixture_release(&f);
     }
 }
