@@ -9,9 +9,9 @@
 
 #include <gsearch/index.h>
 
-/* Raise it with any change to the struct, or any after which a stored one would probe less far. A
- * loader that meets another version calibrates afresh. */
-#define GS_CALIBRATION_VERSION 1
+/* Raise it with any change to the struct or its meaning. A loader that meets another version
+ * calibrates afresh. */
+#define GS_CALIBRATION_VERSION 2
 
 #define GS_CALIBRATION_KS 45
 #define GS_CALIBRATION_RECALLS 16
