@@ -1,9 +1,15 @@
-/* What the tests of the program cannot do to a reader: another locale, and failing allocations. */
+/* What the tests of the program cannot do to a reader: another locale, failing allocations, and
+ * a look at its descriptors. */
 #include "base/alloc.h"
 #include "io/input.h"
+#include "io/output.h"
 #include <criterion/criterion.h>
 #include <locale.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Each holds the rows (0.5, 1e-40) and (-2, 4), the second with the label "b". */
 static const char *const files[] = {
@@ -67,4 +73,40 @@ Test(input, truth_in_text_keeps_every_digit) {
     cr_expect_arr_eq(rows.values.data, ((int64_t[]){91240049, 9007199254740993, 5, 6}),
                      4 * sizeof(int64_t));
     gs_input_free(input);
+}
+
+static void read_in_a_child(const char *path) {
+    gs_input *input;
+    gs_error err;
+    gs_rows rows;
+    int ends[2];
+    cr_assert_eq(pipe(ends), 0);
+    gs_status status = gs_input_open(path, &(gs_input_options){.may_fork = true}, &input, &err);
+    cr_assert_eq(status, GS_OK, "%s", err.message);
+    close(ends[1]);
+    cr_expect_eq(poll(&(struct pollfd){.fd = ends[0], .events = POLLIN}, 1, 0), 1, "still open");
+    close(ends[0]);
+    cr_assert_eq(gs_input_read_all(input, &rows, &err), GS_OK, "%s", err.message);
+    cr_expect_arr_eq(rows.values.data, ((float[]){1, 2}), 2 * sizeof(float));
+    gs_input_free(input);
+}
+
+Test(input, a_reader_in_a_child_keeps_only_its_own_descriptor) {
+    char path[] = "/tmp/gsearch-test-XXXXXX", alias[32];
+    close(mkstemp(path));
+    gs_input *input;
+    gs_error err;
+    cr_assert_eq(gs_input_open_memory("x", "1,2\n", 4, &(gs_input_options){0}, &input, &err),
+                 GS_OK);
+    gs_status status = gs_output_write_rows(input, path, gs_file_format_of_name("x.h5"), &err);
+    gs_input_free(input);
+    if (status != GS_OK) unlink(path);
+    if (status == GS_ERR_UNSUPPORTED) cr_skip_test("%s", err.message);
+    FILE *file = fopen(path, "r");
+    cr_assert_not_null(file, "%s", err.message);
+    snprintf(alias, sizeof alias, "/dev/fd/%d", fileno(file));
+    read_in_a_child(alias);
+    unlink(path);
+    read_in_a_child(alias);
+    fclose(file);
 }

@@ -4,10 +4,13 @@
  * rows. It ends with the last row, since the input itself may be kept for long. */
 #include "base/arith.h"
 #include "io/read/source.h"
+#include <dirent.h>
 #include <errno.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -70,9 +73,29 @@ static void leave_parent_behind(gs_input *input) {
     prctl(PR_SET_DUMPABLE, 0);
 }
 
-_Noreturn static void serve_parent(gs_input *input, gs_opener open_reader, int socket) {
-    leave_parent_behind(input);
+/* A path such as /dev/stdin names one of the descriptors. */
+static bool is_input(const gs_input *input, int fd) {
+    struct stat named, held;
+    return input->path && stat(input->path, &named) == 0 && fstat(fd, &held) == 0 &&
+           named.st_dev == held.st_dev && named.st_ino == held.st_ino;
+}
+
+/* Or the parent's pipes, sockets and locks would outlive its closing them. */
+static void close_descriptors(const gs_input *input, int socket) {
     if (socket != STDERR_FILENO) close(STDERR_FILENO);
+    DIR *folder = opendir("/proc/self/fd");
+    if (!folder) return;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        int fd = (int)strtol(entry->d_name, NULL, 10);
+        if (entry->d_name[0] != '.' && fd != socket && fd != dirfd(folder) && !is_input(input, fd))
+            close(fd);
+    }
+    closedir(folder);
+}
+
+_Noreturn static void serve_parent(gs_input *input, gs_opener open_reader, int socket) {
+    close_descriptors(input, socket);
+    leave_parent_behind(input);
     reply r = {0};
     gs_rows rows = {0};
     limit_step(input);

@@ -2,7 +2,9 @@
 #include "base/arith.h"
 #include "io/read/source.h"
 #include <hdf5.h>
+#include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define MAX_CACHE_BYTES ((size_t)256 << 20)
@@ -287,6 +289,9 @@ static gs_status open_hdf5(gs_input *input, gs_error *err) {
 }
 
 gs_status gs_open_hdf5(gs_input *input, gs_error *err) {
+    /* libhdf5 refuses a path such as /dev/stdin if the file behind it has no name. */
+    char resolved[PATH_MAX];
+    if (input->path && !realpath(input->path, resolved)) input->path = NULL;
     gs_status status = input->path ? GS_OK : gs_stream_fill(input->stream, SIZE_MAX, err);
     if (status != GS_OK) return status;
     /* libhdf5 crashes or spins on some damaged files. */
