@@ -232,12 +232,11 @@ void gs_hunt_take(gs_hunter *hunter, gs_hunt *hunt, gs_stretch block, const gs_s
 }
 
 void gs_hunt_take_all(gs_hunter *hunter, gs_hunt *hunt, gs_stretch block) {
-    const uint64_t *skip = block.segment->skip;
     for (int64_t row = block.first, end = row + block.rows; row < end;) {
         gs_slot slots[SCORE_BATCH];
         int64_t count = 0;
         for (; row < end && count < SCORE_BATCH; row++)
-            if (!skip || !(skip[row / 64] >> row % 64 & 1))
+            if (!gs_segment_hides(block.segment, row))
                 slots[count++] = (gs_slot){block.segment->extent, row};
         score(hunter, hunt, slots, count);
     }

@@ -45,11 +45,9 @@ gs_stretch gs_pack(gs_packer *packer, const gs_panel_shape *shape, gs_stretch bl
 
 gs_stretch gs_pack_every(gs_packer *packer, const gs_panel_shape *shape, gs_stretch rows,
                          int64_t stride) {
-    const uint64_t *skip = rows.segment->skip;
     int64_t count = 0;
-    for (int64_t place = stride / 2; place < rows.rows; place += stride) {
-        int64_t row = rows.first + place;
-        if (!skip || !(skip[row / 64] >> row % 64 & 1)) packer->places[count++] = (uint16_t)place;
-    }
+    for (int64_t place = stride / 2; place < rows.rows; place += stride)
+        if (!gs_segment_hides(rows.segment, rows.first + place))
+            packer->places[count++] = (uint16_t)place;
     return fill_panels(packer, shape, rows, count);
 }

@@ -10,20 +10,12 @@
 /* The share of the queries that may have to be scanned again. */
 #define MISS_CHANCE 2e-4
 
-static int64_t rows_of(const gs_scan_job *job) {
-    int64_t rows = 0;
-    for (const gs_segment_list *list = job->lists; list < job->lists + job->list_count; list++)
-        for (int64_t s = 0; s < list->count; s++)
-            rows += list->segments[s].rows;
-    return rows;
-}
-
 bool gs_pilot_pays(const gs_scan_job *job, int64_t queries, int64_t k) {
     const gs_cpu_codec *codec = gs_cpu_codec_of(job->codec);
     if (k < SMALLEST_K || queries < FEWEST_QUERIES || codec->shape.bytes > GS_BLOCK_BYTES ||
         !gs_starts_on_int8(gs_tier_get(), codec))
         return false;
-    int64_t rows = rows_of(job);
+    int64_t rows = gs_segment_lists_rows(job->lists, job->list_count);
     return rows >= FEWEST_ROWS && rows / FEWEST_ROWS_A_HIT >= k;
 }
 

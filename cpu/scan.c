@@ -2,6 +2,7 @@
  * queries split the rows. */
 #include "cpu/scan.h"
 
+#include "backend/segment.h"
 #include "base/alloc.h"
 #include "base/arith.h"
 #include "base/error.h"
@@ -26,23 +27,12 @@ typedef struct scan {
     int64_t *ids;
 } scan;
 
-static int64_t list_rows(gs_segment_list list) {
-    int64_t rows = 0;
-    for (int64_t s = 0; s < list.count; s++)
-        rows += list.segments[s].rows;
-    return rows;
-}
-
 /* The rows that a query meets, judged by the first few. */
 static int64_t rows_per_query(const gs_scan_job *job) {
+    if (!job->probes) return gs_segment_lists_rows(job->lists, job->list_count);
     int64_t rows = 0, queries = gs_min(job->queries.shape[0], 4);
-    if (!job->probes) {
-        for (int64_t list = 0; list < job->list_count; list++)
-            rows += list_rows(job->lists[list]);
-        return rows;
-    }
     for (int64_t p = job->probe_offsets[0]; p < job->probe_offsets[queries]; p++)
-        rows += list_rows(job->lists[job->probes[p]]);
+        rows += gs_segment_lists_rows(&job->lists[job->probes[p]], 1);
     return rows / queries;
 }
 

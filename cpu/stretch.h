@@ -2,6 +2,7 @@
 #ifndef GS_CPU_STRETCH_H
 #define GS_CPU_STRETCH_H
 
+#include "backend/segment.h"
 #include "cpu/extent.h"
 
 /* Rows of a segment, from the start of a panel. They are consecutive unless they were packed. */

@@ -2,6 +2,7 @@
 #ifndef GS_INDEX_LAYOUT_H
 #define GS_INDEX_LAYOUT_H
 
+#include "backend/segment.h"
 #include "index/calibration.h"
 #include "index/centroids.h"
 
@@ -62,10 +63,6 @@ size_t gs_layout_bytes(const gs_layout *layout);
 /* The CPU's codec, on any device. */
 static inline const gs_codec *gs_layout_host_codec(const gs_layout *layout) {
     return layout->host_codec ? layout->host_codec : layout->codec;
-}
-
-static inline bool gs_segment_hides(const gs_segment *segment, int64_t row) {
-    return segment->skip && (segment->skip[row / 64] >> row % 64 & 1);
 }
 
 static inline gs_slot gs_layout_slot(const gs_layout *layout, gs_place place) {

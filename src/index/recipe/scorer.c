@@ -1,5 +1,6 @@
 /* Scoring tiles under an expression, on any back end. */
 #include "index/recipe/scorer.h"
+#include "backend/segment.h"
 #include "base/alloc.h"
 #include "base/arith.h"
 #include "base/error.h"
@@ -157,7 +158,7 @@ static gs_status score_window(gs_scorer *s, const gs_segment *segment, int64_t f
     int64_t visible = count;
     if (segment->skip) {
         for (int64_t i = 0; i < count; i++) {
-            bool hidden = segment->skip[(first + i) / 64] >> (first + i) % 64 & 1;
+            bool hidden = gs_segment_hides(segment, first + i);
             s->labels[i] = hidden ? -1 : labels[i];
             visible -= hidden;
         }
