@@ -117,6 +117,10 @@ size_t gs_cpu_panel_bytes(const gs_codec *codec) {
     return (size_t)gs_cpu_codec_of(codec)->shape.bytes;
 }
 
+int64_t gs_cpu_code_bytes(const gs_codec *codec, int64_t rows) {
+    return gs_ceil_div(rows, GS_PANEL_ROWS) * (int64_t)gs_cpu_panel_bytes(codec);
+}
+
 void gs_cpu_panel_copy(const gs_codec *codec, const void *panel, int64_t rows, void *out) {
     size_t bytes = gs_cpu_panel_bytes(codec), used = (size_t)gs_min(rows, GS_PANEL_ROWS) * 4;
     memset(out, 0, bytes);

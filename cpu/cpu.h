@@ -21,6 +21,8 @@ GS_NODISCARD gs_status gs_cpu_codec_from_bytes(gs_row_format format, const void 
 /* An extent's codes are one panel of this many bytes for each GS_PANEL_ROWS rows, so the panels of
  * full extents can be joined. No content of a panel can make a scan fault. */
 size_t gs_cpu_panel_bytes(const gs_codec *codec);
+/* The bytes of the whole panels that hold this many rows. */
+int64_t gs_cpu_code_bytes(const gs_codec *codec, int64_t rows);
 /* Copies a panel with the lanes from rows on cleared, since they may hold an undone write. */
 void gs_cpu_panel_copy(const gs_codec *codec, const void *panel, int64_t rows, void *out);
 

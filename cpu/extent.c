@@ -27,13 +27,9 @@ static int64_t values_bytes(const gs_codec *codec, int64_t capacity) {
     return gs_round_up(capacity * (int64_t)gs_row_bytes(codec->format), 64);
 }
 
-static int64_t codes_bytes(const gs_codec *codec, int64_t capacity) {
-    return gs_ceil_div(capacity, GS_PANEL_ROWS) * (int64_t)gs_cpu_panel_bytes(codec);
-}
-
 /* Codes, then ids, then values. */
 static int64_t extent_bytes(const gs_codec *codec, int64_t capacity) {
-    return codes_bytes(codec, capacity) + capacity * 8 + values_bytes(codec, capacity);
+    return gs_cpu_code_bytes(codec, capacity) + capacity * 8 + values_bytes(codec, capacity);
 }
 
 static gs_extent describe(const gs_codec *codec, int64_t capacity, void *values, int64_t *ids,
@@ -66,7 +62,7 @@ static gs_status fill_slab(const gs_codec *codec, const int64_t *capacities, int
             gs_release(shared);
             return gs_fail_nomem(err, "an extent");
         }
-        int64_t *ids = (int64_t *)(memory + codes_bytes(codec, capacities[i]));
+        int64_t *ids = (int64_t *)(memory + gs_cpu_code_bytes(codec, capacities[i]));
         *extent =
             (cpu_extent){describe(codec, capacities[i], ids + capacities[i], ids, memory), shared};
         extent->base.bytes += (size_t)extent_bytes(codec, capacities[i]);

@@ -32,10 +32,6 @@ int64_t gs_file_row_bytes(gs_row_format format) {
     return values + (format.storage == GS_I8 ? (int64_t)sizeof(gs_i8_form) : 0);
 }
 
-int64_t gs_file_code_bytes(const gs_codec *codec, int64_t rows) {
-    return gs_ceil_div(rows, GS_PANEL_ROWS) * (int64_t)gs_cpu_panel_bytes(codec);
-}
-
 int64_t gs_file_step_rows(gs_row_format format) {
     int64_t rows = gs_ceil_div(GS_FILE_STEP_BYTES, format.dim * (int64_t)sizeof(float));
     return gs_round_up(gs_min(rows, 4096), GS_PANEL_ROWS);

@@ -82,8 +82,6 @@ static inline int64_t gs_section_padding(int64_t bytes) {
 }
 
 int64_t gs_file_row_bytes(gs_row_format format);
-/* The bytes of whole panels that hold this many rows, under a CPU codec. */
-int64_t gs_file_code_bytes(const gs_codec *codec, int64_t rows);
 /* The rows of one step: a positive multiple of GS_PANEL_ROWS. */
 int64_t gs_file_step_rows(gs_row_format format);
 

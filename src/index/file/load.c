@@ -122,8 +122,7 @@ static gs_status read_lists(gs_loader *loader, gs_error *err) {
 /* Reads a section of count f32 vectors. The caller releases them whatever the outcome. */
 static gs_status take_vectors(gs_loader *loader, gs_section section, int64_t count, gs_view *out,
                               gs_error *err) {
-    gs_row_format format = loader->index->format;
-    format.storage = GS_F32;
+    gs_row_format format = gs_format_unrounded(loader->index->format);
     *out = gs_view_matrix(NULL, GS_F32, count, format.dim);
     gs_status status =
         take_items(loader->source, section, count, gs_file_row_bytes(format), &out->data, err);

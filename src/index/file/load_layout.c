@@ -160,7 +160,7 @@ static gs_status copy_codes(filler *f, gs_segment segment, int64_t first, gs_err
     gs_extent *extent = segment.extent;
     memcpy(extent->ids, f->loader->ids + first, (size_t)segment.rows * sizeof(int64_t));
     return gs_source_read(f->source, extent->codes.data,
-                          gs_file_code_bytes(extent->codec, segment.rows), err);
+                          gs_cpu_code_bytes(extent->codec, segment.rows), err);
 }
 
 static gs_status copy_rows(filler *f, gs_segment segment, int64_t first, gs_error *err) {
@@ -201,8 +201,8 @@ static gs_status pass_through_rows(filler *f, uint8_t *codes, gs_error *err) {
                 status = gs_staging_encode(&f->staging, codec, count, &panels, err);
             if (status != GS_OK) return status;
             if (!codes) continue;
-            memcpy(codes, panels, (size_t)gs_file_code_bytes(codec, count));
-            codes += gs_file_code_bytes(codec, count);
+            memcpy(codes, panels, (size_t)gs_cpu_code_bytes(codec, count));
+            codes += gs_cpu_code_bytes(codec, count);
         }
     }
     return GS_OK;
@@ -238,7 +238,7 @@ static gs_status borrow_rows(filler *f, const uint8_t *codes, gs_error *err) {
         status = gs_cpu_extent_borrow(codec, count, rows + first * f->row_bytes,
                                       loader->ids + first, codes, &extent, err);
         if (status == GS_OK) status = gs_layout_attach(loader->layout, list, extent, count, err);
-        codes += gs_file_code_bytes(codec, count);
+        codes += gs_cpu_code_bytes(codec, count);
         first += count;
     }
     return status;

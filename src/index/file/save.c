@@ -143,7 +143,7 @@ static void flush_codes(saver *s) {
     if (count == 0) return;
     const void *panels = NULL;
     s->sink.status = gs_staging_encode(&s->staging, s->codec, count, &panels, s->err);
-    gs_sink_write(&s->sink, panels, gs_file_code_bytes(s->codec, count));
+    gs_sink_write(&s->sink, panels, gs_cpu_code_bytes(s->codec, count));
 }
 
 /* Panels that the file needs just as they are go straight out. Other rows are encoded again. */
@@ -152,8 +152,8 @@ static void write_codes(saver *s, run rows) {
     if (s->on_host && whole && rows.first % GS_PANEL_ROWS == 0 && s->staged % GS_PANEL_ROWS == 0) {
         flush_codes(s);
         const uint8_t *codes = rows.extent->codes.data;
-        gs_sink_write(&s->sink, codes + gs_file_code_bytes(s->codec, rows.first),
-                      gs_file_code_bytes(s->codec, whole));
+        gs_sink_write(&s->sink, codes + gs_cpu_code_bytes(s->codec, rows.first),
+                      gs_cpu_code_bytes(s->codec, whole));
         rows.first += whole;
         rows.position += whole;
         rows.count -= whole;
@@ -190,7 +190,7 @@ static gs_status write_sections(saver *s, gs_writer writer, gs_progress progress
     int64_t id_bytes = layout->rows * (int64_t)sizeof(int64_t), codes = 0;
     int64_t row_bytes = layout->rows * gs_file_row_bytes(index->format);
     for (int64_t i = 0; i < layout->list_count; i++)
-        codes += gs_file_code_bytes(s->codec, layout->sizes[i]);
+        codes += gs_cpu_code_bytes(s->codec, layout->sizes[i]);
     gs_sink_start(&s->sink, writer, progress, gs_max(1, id_bytes + codes + row_bytes), s->err);
 
     write_settings(s);
