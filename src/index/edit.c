@@ -154,7 +154,7 @@ static gs_status reserve_blocks(gs_edit *edit, const gs_call *call, gs_error *er
         gs_list *list = &edit->touched[t].list;
         for (; e < ends[t]; e++) {
             list->segments[list->count] = (gs_segment){.extent = extents[e]};
-            list->blocks[list->count++] = (gs_block){.first = list->next_serial};
+            list->blocks[list->count++] = (gs_list_block){.first = list->next_serial};
             list->next_serial += capacities[e];
         }
     }

@@ -6,7 +6,7 @@
 #include "cpu/cpu.h"
 
 #define BYTES_A_LIST (sizeof(gs_list) + sizeof(gs_segment_list) + sizeof(int64_t))
-#define BYTES_A_BLOCK (sizeof(gs_segment) + sizeof(gs_block))
+#define BYTES_A_BLOCK (sizeof(gs_segment) + sizeof(gs_list_block))
 
 bool gs_layout_allocate(gs_layout *layout, int64_t count) {
     layout->lists = gs_alloc_zeroed(count, BYTES_A_LIST);
@@ -19,7 +19,7 @@ bool gs_layout_allocate(gs_layout *layout, int64_t count) {
 
 bool gs_list_allocate(gs_list *list, int64_t count) {
     list->segments = gs_alloc(count, BYTES_A_BLOCK);
-    if (list->segments) list->blocks = (gs_block *)(list->segments + count);
+    if (list->segments) list->blocks = (gs_list_block *)(list->segments + count);
     return list->segments != NULL;
 }
 
@@ -83,7 +83,7 @@ gs_status gs_layout_attach(gs_layout *layout, int64_t number, gs_extent *extent,
         grown.blocks[b] = list->blocks[b];
     }
     grown.segments[grown.count] = (gs_segment){.extent = extent, .rows = rows};
-    grown.blocks[grown.count++] = (gs_block){.first = grown.next_serial};
+    grown.blocks[grown.count++] = (gs_list_block){.first = grown.next_serial};
     grown.next_serial += extent->capacity;
     gs_release(list->segments);
     *list = grown;

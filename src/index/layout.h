@@ -10,14 +10,14 @@
 #define GS_BLOCK_ROWS 262144
 
 /* What the core knows of a segment beyond what a scan needs. */
-typedef struct gs_block {
+typedef struct gs_list_block {
     int64_t first;   /* the serial number of its first row within the list; never reused */
     int64_t removed; /* bits set in the segment's skip mask */
-} gs_block;
+} gs_list_block;
 
 typedef struct gs_list {
-    gs_segment *segments; /* [count]; owns the extents and the skip masks */
-    gs_block *blocks;     /* [count], by rising first */
+    gs_segment *segments;  /* [count]; owns the extents and the skip masks */
+    gs_list_block *blocks; /* [count], by rising first */
     int64_t count;
     int64_t next_serial;
 } gs_list;

@@ -1,5 +1,5 @@
 /* Splitting the lists that have far outgrown the rest, as they do when the data drifts. */
-#include "index/upkeep.h"
+#include "index/split.h"
 
 #include "base/alloc.h"
 #include "base/arith.h"

@@ -2,8 +2,8 @@
 #include "index/upkeep.h"
 
 #include "base/alloc.h"
-#include "base/arith.h"
 #include "index/build.h"
+#include "index/split.h"
 
 /* A block is rewritten once this share of it is removed rows. */
 #define WASTE_DIVISOR 6

@@ -11,15 +11,4 @@
 /* change has been committed, and the writer lock is still held. */
 void gs_upkeep(const gs_pending *change);
 
-/* Prepares the split of every list that has far outgrown the rest. It leaves the edit zeroed if
- * there is none. */
-typedef struct gs_split {
-    gs_stored moved;
-    gs_place *places;
-    gs_feed feed;
-} gs_split;
-GS_NODISCARD gs_status gs_split_prepare(gs_split *split, gs_pending *pending);
-/* After the pending change is released. A zeroed split is safe. */
-void gs_split_release(gs_split *split);
-
 #endif
