@@ -2,9 +2,9 @@
 #include "base/alloc.h"
 #include "base/error.h"
 #include "cpu/blas.h"
-#include "cpu/copy.h"
 #include "cpu/cpu.h"
 #include "cpu/extent.h"
+#include "cpu/ops/copy.h"
 #include "cpu/ops/ops.h"
 #include "cpu/scan.h"
 #include <stdio.h>

@@ -8,7 +8,7 @@
 #include "base/alloc.h"
 #include "base/arith.h"
 #include "cli/terminal.h"
-#include "cpu/copy.h"
+#include "cpu/ops/copy.h"
 #include "io/values.h"
 
 #define GROUP_VALUES (INT64_C(1) << 21)

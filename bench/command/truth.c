@@ -3,7 +3,7 @@
 
 #include "base/alloc.h"
 #include "cli/terminal.h"
-#include "cpu/copy.h"
+#include "cpu/ops/copy.h"
 #include "io/report.h"
 #include <stdlib.h>
 

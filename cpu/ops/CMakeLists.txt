@@ -1,5 +1,4 @@
-gs_add_part(gs_cpu_ops ../copy.c block.c chain.c kernels.c matmul.c run.c schedule.c select.c
-            tiles.c)
+gs_add_part(gs_cpu_ops block.c chain.c copy.c kernels.c matmul.c run.c schedule.c select.c tiles.c)
 
 # gs_add_op_kernels(<instruction set> <compiler flag>...)
 function(gs_add_op_kernels set)

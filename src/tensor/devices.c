@@ -2,8 +2,8 @@
 #include "tensor/devices.h"
 #include "base/alloc.h"
 #include "base/error.h"
-#include "cpu/copy.h"
 #include "cpu/cpu.h"
+#include "cpu/ops/copy.h"
 #include "tensor/cuda_module.h"
 #include "view/view.h"
 #include <stdatomic.h>

@@ -1,6 +1,6 @@
 /* Copies between host views. */
-#ifndef GS_CPU_COPY_H
-#define GS_CPU_COPY_H
+#ifndef GS_CPU_OPS_COPY_H
+#define GS_CPU_OPS_COPY_H
 
 #include "backend/backend.h"
 

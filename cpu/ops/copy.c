@@ -1,7 +1,6 @@
 /* Copies between host views, in tiles of the last two dimensions. */
-#include "cpu/copy.h"
+#include "cpu/ops/copy.h"
 #include "base/arith.h"
-#include "base/error.h"
 #include "base/pool.h"
 #include "cpu/ops/block.h"
 #include "view/loop.h"
