@@ -38,8 +38,9 @@ typedef struct gs_hunter {
     int worker;
 } gs_hunter;
 
-/* Starts a hunt whose query, best and buffers are set, or moves it to another screen. */
+/* Starts a hunt whose query, best and buffers are set. */
 void gs_hunt_start(gs_hunter *hunter, gs_hunt *hunt);
+/* Gives it the bound of its first screen, or of another. Survivors of the old one are scored. */
 void gs_hunt_set_bound(gs_hunter *hunter, gs_hunt *hunt, gs_bound bound);
 
 /* A key that k of the rows so far reach, or infinity. It scores only the most promising. */

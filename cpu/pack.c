@@ -1,4 +1,4 @@
-/* Closing up the codes of a masked block. */
+/* Closing up the rows of a masked or sampled block. */
 #include "cpu/pack.h"
 
 /* Moving a panel costs as much as screening it for this many queries. To measure it again, time a

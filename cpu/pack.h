@@ -1,4 +1,4 @@
-/* Closing up the codes of a masked block, so that a screen spends nothing on the hidden rows. */
+/* Closing up the rows of a masked or sampled block, so that a screen spends nothing on the rest. */
 #ifndef GS_CPU_PACK_H
 #define GS_CPU_PACK_H
 

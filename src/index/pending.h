@@ -34,7 +34,7 @@ GS_NODISCARD gs_status gs_pending_rebuild(gs_pending *pending, gs_feed *feeds, i
 /* The same, for the rows that the index holds. */
 GS_NODISCARD gs_status gs_pending_move_all(gs_pending *pending, gs_centroids *centroids,
                                            gs_error *err);
-/* Prepares new lists from k-means over the feeds, or over the stored rows if there are none. */
+/* Prepares new lists from k-means over vectors, or over the stored rows if that is NULL. */
 GS_NODISCARD gs_status gs_pending_train(gs_pending *pending, gs_feed *vectors, int64_t lists,
                                         gs_error *err);
 GS_NODISCARD gs_status gs_pending_calibrate(gs_pending *pending, gs_error *err);

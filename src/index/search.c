@@ -3,7 +3,6 @@
 #include "index/arguments.h"
 #include "index/searcher.h"
 #include "tensor/devices.h"
-#include "view/view.h"
 
 typedef struct outputs {
     gs_view distances, ids;

@@ -1,8 +1,6 @@
 /* Counts that are zero, too few or very large. */
 #include "check.h"
 
-#include "base/arith.h"
-#include <string.h>
 #include <sys/mman.h>
 
 CHECK(counts, empty_index_finds_nothing) {

@@ -4,7 +4,6 @@
 
 #include <fenv.h>
 #include <signal.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/wait.h>

@@ -7,7 +7,8 @@
 
 enum { DIM = 96 };
 
-/* The CPU fits a sketch from 8,192 rows on. Other devices have none. */
+/* The CPU fits a sketch from 4,096 rows on, if a query scans enough of them. Other devices have
+ * none. */
 static int64_t sketch_rows(void) {
     return scaled(9000, on_cpu() ? 9000 : 600);
 }

@@ -5,7 +5,6 @@
 #include "base/error.h"
 #include "tensor/call.h"
 #include "tensor/devices.h"
-#include "view/view.h"
 
 /* Rows are transformed in blocks that take about this much memory, unless the call sets a cap. */
 #define BLOCK_BYTES ((size_t)64 << 20)
