@@ -69,7 +69,7 @@ static size_t aligned(size_t bytes) {
 }
 
 static size_t local_bytes(const gs_program *program, const pass *p, int buffer) {
-    const gs_buffer *b = &program->buffers[buffer];
+    const gs_program_buffer *b = &program->buffers[buffer];
     bool is_ours = b->is_local &&
                    program->stages[b->first_writer].pass_first == p->schedules->stage->pass_first;
     return is_ours
@@ -146,7 +146,7 @@ gs_status gs_cpu_run(const gs_call *call, const gs_program *program, gs_error *e
     gs_step_use *uses = gs_alloc(program->step_count, sizeof *uses);
     gs_status status = uses ? GS_OK : gs_fail_nomem(err, "a schedule");
     for (int b = 0; b < program->buffer_count && status == GS_OK; b++) {
-        const gs_buffer *buffer = &program->buffers[b];
+        const gs_program_buffer *buffer = &program->buffers[b];
         addresses[b] = buffer->data;
         if (!buffer->is_temporary || buffer->is_local) continue;
         addresses[b] =

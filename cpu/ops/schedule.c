@@ -113,7 +113,7 @@ static void set_tile(gs_schedule *s, int64_t rows, int64_t columns) {
 }
 
 static bool should_stream(const gs_schedule *s, const gs_program *program) {
-    const gs_buffer *target = &program->buffers[s->stage->out.buffer];
+    const gs_program_buffer *target = &program->buffers[s->stage->out.buffer];
     return !target->is_local && gs_stride_on(&s->stage->out, s->column_axis) == 1 &&
            gs_stage_points(program, s->stage, 0, s->stage->rank) >=
                STREAM_BYTES / (int64_t)gs_dtype_size(target->dtype);

@@ -51,7 +51,7 @@ static int64_t offset_of(const tile *t, const gs_access *access, bool is_local) 
 }
 
 static gs_block block_of(const tile *t, const gs_access *access) {
-    const gs_buffer *buffer = &t->worker->program->buffers[access->buffer];
+    const gs_program_buffer *buffer = &t->worker->program->buffers[access->buffer];
     int64_t bytes =
         offset_of(t, access, buffer->is_local) * (int64_t)gs_element_size(buffer->dtype);
     return (gs_block){(char *)t->worker->addresses[access->buffer] + bytes, buffer->dtype,

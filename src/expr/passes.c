@@ -30,7 +30,7 @@ static int64_t fusable_rows(const gs_program *program, const gs_stage *stage) {
 /* Whether row r of the stage touches only row r of the temporary. */
 static bool stays_in_row(const gs_program *program, const gs_stage *stage,
                          const gs_access *access) {
-    const gs_buffer *buffer = &program->buffers[access->buffer];
+    const gs_program_buffer *buffer = &program->buffers[access->buffer];
     int64_t lowest = access->offset, highest = access->offset;
     for (int axis = 1; axis < stage->rank; axis++) {
         int64_t reach = stage->shape[axis] ? access->strides[axis] * (stage->shape[axis] - 1) : 0;
@@ -51,7 +51,7 @@ static placement place(const gs_program *program, const placement *earlier, int 
     for (int i = 0; i < stage->step_count; i++) {
         const gs_step *step = &gs_stage_steps(program, stage)[i];
         if (step->kind != GS_STEP_LOAD) continue;
-        const gs_buffer *buffer = &program->buffers[step->access.buffer];
+        const gs_program_buffer *buffer = &program->buffers[step->access.buffer];
         if (!buffer->is_temporary || buffer->first_writer < 0) continue;
         for (int w = buffer->first_writer; w <= buffer->last_writer; w++) {
             const gs_stage *writer = &program->stages[w];
@@ -102,7 +102,7 @@ static gs_status group_stages(gs_program *program, gs_error *err) {
 
 static void note_use(gs_program *program, int number, const gs_access *access, bool writes) {
     const gs_stage *stage = &program->stages[number];
-    gs_buffer *buffer = &program->buffers[access->buffer];
+    gs_program_buffer *buffer = &program->buffers[access->buffer];
     if (!buffer->is_temporary) return;
     if (writes && buffer->first_writer < 0) {
         buffer->first_writer = number;

@@ -346,7 +346,7 @@ static void place_constant(gs_planner *p, int id) {
     view = gs_view_dense_like(view, node->data, node->dtype);
     set_place(p, id, gs_program_add_view(p->program, view), node->dtype);
     if (p->program->failed) return;
-    gs_buffer *buffer = &p->program->buffers[p->nodes[id].access.buffer];
+    gs_program_buffer *buffer = &p->program->buffers[p->nodes[id].access.buffer];
     buffer->needs_upload = true;
     buffer->rows = 1;
     buffer->row_elements = gs_view_elements(view);

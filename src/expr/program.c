@@ -21,7 +21,7 @@ static void *make_room(gs_program *program, void *items, int count, size_t size)
     return grown ? grown : items;
 }
 
-static int add_buffer(gs_program *program, gs_buffer buffer) {
+static int add_buffer(gs_program *program, gs_program_buffer buffer) {
     program->buffers = make_room(program, program->buffers, program->buffer_count, sizeof buffer);
     if (program->failed) return 0;
     program->buffers[program->buffer_count] = buffer;
@@ -30,7 +30,7 @@ static int add_buffer(gs_program *program, gs_buffer buffer) {
 
 gs_access gs_program_add_view(gs_program *program, gs_view view) {
     gs_access access = {
-        .buffer = add_buffer(program, (gs_buffer){.data = view.data, .dtype = view.dtype})};
+        .buffer = add_buffer(program, (gs_program_buffer){.data = view.data, .dtype = view.dtype})};
     bool empty = false;
     for (int dim = 0; dim < view.rank; dim++)
         empty |= view.shape[dim] == 0;
@@ -50,12 +50,12 @@ int64_t gs_stage_points(const gs_program *program, const gs_stage *stage, int fi
 
 gs_access gs_program_add_temporary(gs_program *program, const gs_stage *stage, gs_dtype dtype) {
     int axes = gs_stage_kept_axes(stage);
-    gs_buffer buffer = {.dtype = dtype,
-                        .is_temporary = true,
-                        .rows = axes > 0 ? stage->shape[0] : 1,
-                        .row_elements = gs_stage_points(program, stage, 1, axes),
-                        .first_writer = -1,
-                        .last_writer = -1};
+    gs_program_buffer buffer = {.dtype = dtype,
+                                .is_temporary = true,
+                                .rows = axes > 0 ? stage->shape[0] : 1,
+                                .row_elements = gs_stage_points(program, stage, 1, axes),
+                                .first_writer = -1,
+                                .last_writer = -1};
     gs_access access = {.buffer = add_buffer(program, buffer)};
     for (int axis = 0; axis < axes && gs_stage_points(program, stage, 0, axes) > 0; axis++)
         access.strides[axis] = gs_stage_points(program, stage, axis + 1, axes);
@@ -93,7 +93,7 @@ int gs_stage_add_op(gs_program *program, gs_stage *stage, gs_op op, gs_dtype dty
 static void append_stage(gs_program *program, gs_stage stage) {
     program->stages = make_room(program, program->stages, program->stage_count, sizeof stage);
     if (program->failed) return;
-    gs_buffer *target = &program->buffers[stage.out.buffer];
+    gs_program_buffer *target = &program->buffers[stage.out.buffer];
     if (target->first_writer < 0) target->first_writer = program->stage_count;
     target->last_writer = program->stage_count;
     program->stages[program->stage_count++] = stage;

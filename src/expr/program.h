@@ -19,7 +19,7 @@
  * their results. It is part of the definition of a sum. */
 #define GS_REDUCTION_PIECE 16384
 
-typedef struct gs_buffer {
+typedef struct gs_program_buffer {
     void *data; /* NULL for a temporary, which whoever runs the program allocates */
     gs_dtype dtype;
     bool is_temporary;
@@ -27,7 +27,7 @@ typedef struct gs_buffer {
     bool needs_upload;             /* dense host memory, wherever the program runs */
     int64_t rows, row_elements;    /* of the two kinds above */
     int first_writer, last_writer; /* the stages that write a temporary */
-} gs_buffer;
+} gs_program_buffer;
 
 /* The element at offset + strides . point. */
 typedef struct gs_access {
@@ -81,7 +81,7 @@ typedef struct gs_stage {
  * A finished program can be run again with other extents, none larger than planned, and other data
  * of the same layout: copy this struct and its buffers, and change those. */
 typedef struct gs_program {
-    gs_buffer *buffers;
+    gs_program_buffer *buffers;
     gs_step *steps;
     gs_stage *stages;
     int buffer_count, step_count, stage_count;

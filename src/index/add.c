@@ -8,6 +8,7 @@
 #include "index/file/mapping.h"
 #include "index/filter.h"
 #include "index/sort.h"
+#include "index/stored.h"
 #include "index/upkeep.h"
 #include <string.h>
 
@@ -298,7 +299,6 @@ static gs_status merge_rows(gs_index *index, const gs_index *other,
     gs_feed feed = gs_feed_of_slots(&work, index->format, &other->call, stored.slots, stored.ids,
                                     stored.count);
     feed.name = "other";
-    if (other->mapping) feed.admitted = 0; /* a mapped file's rows have not been checked */
     addition a = {.index = index, .feed = &feed, .labels = labels, .hook = options->hook};
     if (status == GS_OK) status = add_rows(&a, err);
     gs_release(labels);

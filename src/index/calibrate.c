@@ -11,6 +11,7 @@
 #include "index/id_map.h"
 #include "index/sample.h"
 #include "index/sort.h"
+#include "index/stored.h"
 #include <float.h>
 #include <math.h>
 #include <string.h>
@@ -296,7 +297,6 @@ gs_status gs_calibrate(const gs_layout *layout, const gs_work *work, uint64_t se
     gs_status status = gs_layout_list_rows(layout, &stored, err);
     if (status == GS_OK && queries.shape[0] == 0) {
         gs_feed feed = gs_stored_feed(&stored, work, layout->codec->format);
-        feed.admitted = 0; /* a mapped file's rows have not been checked */
         status = gs_sample_draw(&feed, 1, seed, GS_SAMPLE_HELD_OUT, gs_held_out_rows(layout->rows),
                                 &held_out, err);
         gs_feed_release(&feed);

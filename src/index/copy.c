@@ -6,6 +6,7 @@
 #include "index/build.h"
 #include "index/file/mapping.h"
 #include "index/id_check.h"
+#include "index/stored.h"
 #include <string.h>
 
 static gs_status copy_extras(const gs_index *from, const gs_stored *stored, gs_index *to,
@@ -34,7 +35,6 @@ static gs_status copy_state(const gs_index *from, const gs_work *work, gs_index 
     gs_status status = gs_layout_list_rows(from->layout, &stored, err);
     gs_feed feed = gs_stored_feed(&stored, work, to->format);
     feed.home = from->call;
-    if (from->mapping) feed.admitted = 0; /* a mapped file's rows have not been checked */
     if (status == GS_OK)
         status = gs_copy_centroids(from->layout, &from->call, &work->call, &centroids, err);
     if (status == GS_OK)

@@ -4,6 +4,7 @@
 #include "base/alloc.h"
 #include "base/arith.h"
 #include "index/id_map.h"
+#include "index/stored.h"
 #include <string.h>
 
 /* Looking up one id costs about as much as testing this many rows against a bitmap. */
@@ -168,6 +169,7 @@ void gs_filters_free(gs_filter *filter) {
 
 gs_status gs_filter_list_rows(const gs_filter *filter, gs_stored *out, gs_error *err) {
     gs_status status = gs_stored_reserve(out, filter->matches, err);
+    out->unchecked = filter->layout->unchecked;
     for (int64_t l = 0; status == GS_OK && l < filter->layout->list_count; l++)
         for (int64_t s = 0; s < filter->lists[l].count; s++)
             gs_stored_append(out, &filter->lists[l].segments[s], l);

@@ -5,6 +5,7 @@
 
 #include "index/id_set.h"
 #include "index/state.h"
+#include "index/stored.h"
 
 struct gs_filter {
     int64_t matches;

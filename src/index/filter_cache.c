@@ -5,6 +5,7 @@
 #include "base/arith.h"
 #include "index/arguments.h"
 #include "index/sample.h"
+#include "index/stored.h"
 #include <math.h>
 
 /* An index remembers its latest filters, in up to this share of its own memory. */

@@ -5,6 +5,7 @@
 #include "index/id_map.h"
 #include "index/sort.h"
 #include "index/state.h"
+#include "index/stored.h"
 #include "tensor/devices.h"
 #include <string.h>
 

@@ -35,6 +35,7 @@ typedef struct gs_layout {
     int64_t *sizes;              /* each list's rows, less the removed */
     int64_t rows;                /* their sum */
     size_t list_bytes;           /* held by the lists' blocks */
+    bool unchecked;              /* the rows lie in a mapped file, and may hold any bits */
     gs_calibration calibration;
 } gs_layout;
 
@@ -68,22 +69,6 @@ static inline const gs_codec *gs_layout_host_codec(const gs_layout *layout) {
 static inline gs_slot gs_layout_slot(const gs_layout *layout, gs_place place) {
     return (gs_slot){layout->lists[place.list].segments[place.block].extent, place.row};
 }
-
-/* Rows of a layout, with their ids, until the next change. */
-typedef struct gs_stored {
-    gs_slot *slots;
-    int64_t *ids, *lists;
-    int64_t count;
-} gs_stored;
-
-/* Makes room for this many rows, and holds none. Release it whatever the outcome. */
-GS_NODISCARD gs_status gs_stored_reserve(gs_stored *stored, int64_t rows, gs_error *err);
-/* Appends the rows of a segment that are not hidden. */
-void gs_stored_append(gs_stored *stored, const gs_segment *segment, int64_t list);
-/* Every row that is not removed, list by list. */
-GS_NODISCARD gs_status gs_layout_list_rows(const gs_layout *layout, gs_stored *out, gs_error *err);
-gs_feed gs_stored_feed(const gs_stored *stored, const gs_work *work, gs_row_format format);
-void gs_stored_release(gs_stored *stored);
 
 static inline int64_t gs_mask_words(int64_t rows) {
     return (rows + 63) / 64;

@@ -5,6 +5,7 @@
 #include "index/build.h"
 #include "index/calibrate.h"
 #include "index/filter.h"
+#include "index/stored.h"
 #include <stdatomic.h>
 
 gs_pending gs_pending_begin(gs_index *index, const gs_work *work) {

@@ -5,6 +5,7 @@
 #include "base/arith.h"
 #include "index/arguments.h"
 #include "index/build.h"
+#include "index/stored.h"
 #include <string.h>
 
 /* A list is split when it holds this many times the rows that suit the index. */

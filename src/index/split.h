@@ -3,6 +3,7 @@
 #define GS_INDEX_SPLIT_H
 
 #include "index/pending.h"
+#include "index/stored.h"
 
 /* The rows that move, which the pending edit borrows. */
 typedef struct gs_split {

@@ -4,6 +4,7 @@
 #include "base/alloc.h"
 #include "index/build.h"
 #include "index/split.h"
+#include "index/stored.h"
 
 /* A block is rewritten once this share of it is removed rows. */
 #define WASTE_DIVISOR 6

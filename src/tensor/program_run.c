@@ -33,7 +33,7 @@ static gs_status upload(const launch *l, void *from, void *to, gs_dtype dtype, i
                                            on_device(l, to, dtype, count), err);
 }
 
-static int64_t held_bytes(const launch *l, const gs_buffer *buffer) {
+static int64_t held_bytes(const launch *l, const gs_program_buffer *buffer) {
     if (!buffer->is_temporary && !buffer->needs_upload) return 0;
     int64_t rows = buffer->is_local ? gs_min(buffer->rows, l->warps) : buffer->rows;
     return gs_round_up(rows * buffer->row_elements * (int64_t)gs_dtype_size(buffer->dtype), 64);
@@ -58,7 +58,7 @@ static gs_status place_buffers(launch *l, gs_error *err) {
     l->scratch = scratch;
     bytes = 64;
     for (int b = 0; b < program->buffer_count && status == GS_OK; b++) {
-        const gs_buffer *buffer = &program->buffers[b];
+        const gs_program_buffer *buffer = &program->buffers[b];
         bool is_held = buffer->is_temporary || buffer->needs_upload;
         l->addresses[b] = is_held ? l->scratch + bytes : buffer->data;
         bytes += held_bytes(l, buffer);

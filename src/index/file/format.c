@@ -9,18 +9,19 @@
 #include <gsearch/index_file.h>
 
 const gs_section_type gs_section_types[GS_SECTION_COUNT] = {
-    [GS_SECTION_SETTINGS] = {"settings", 1, 0},
-    [GS_SECTION_RECIPE] = {"recipe", 1, 0},
-    [GS_SECTION_LISTS] = {"lists", 1, 0},
-    [GS_SECTION_CENTROIDS] = {"centroid", 1, 0},
-    [GS_SECTION_QUERIES] = {"queries", 1, 0},
-    [GS_SECTION_CALIBRATION] = {"recall", GS_CALIBRATION_VERSION, GS_SECTION_OPTIONAL},
-    [GS_SECTION_IDS] = {"ids", 1, 0},
-    [GS_SECTION_LABELS] = {"labels", 1, 0},
-    [GS_SECTION_CODEC] = {"codec", GS_CPU_CODE_LAYOUT, GS_SECTION_OPTIONAL},
-    [GS_SECTION_CODES] = {"codes", GS_CPU_CODE_LAYOUT, GS_SECTION_OPTIONAL},
-    [GS_SECTION_ROWS] = {"rows", 1, 0},
-    [GS_SECTION_END] = {"end", 1, 0},
+    [GS_SECTION_SETTINGS] = {"settings", 1, 0, 0},
+    [GS_SECTION_RECIPE] = {"recipe", 1, 0, 0},
+    [GS_SECTION_LISTS] = {"lists", 1, 0, 0},
+    [GS_SECTION_CENTROIDS] = {"centroid", 1, 0, 0},
+    [GS_SECTION_QUERIES] = {"queries", 1, 0, 0},
+    [GS_SECTION_CALIBRATION] = {"recall", GS_CALIBRATION_VERSION, GS_SECTION_OPTIONAL,
+                                GS_CALIBRATION_OLDER_VERSIONS},
+    [GS_SECTION_IDS] = {"ids", 1, 0, 0},
+    [GS_SECTION_LABELS] = {"labels", 1, 0, 0},
+    [GS_SECTION_CODEC] = {"codec", GS_CPU_CODE_LAYOUT, GS_SECTION_OPTIONAL, 0},
+    [GS_SECTION_CODES] = {"codes", GS_CPU_CODE_LAYOUT, GS_SECTION_OPTIONAL, 0},
+    [GS_SECTION_ROWS] = {"rows", 1, 0, 0},
+    [GS_SECTION_END] = {"end", 1, 0, 0},
 };
 
 bool gs_index_file_matches(const void *head, size_t bytes) {

@@ -61,6 +61,7 @@ typedef struct gs_section_type {
     char tag[GS_FILE_TAG_BYTES + 1];
     uint32_t version;
     uint32_t flags; /* an optional section of another version is passed over, and is rebuilt */
+    uint32_t older_versions; /* how many before this one can be read as if they were it */
 } gs_section_type;
 
 extern const gs_section_type gs_section_types[GS_SECTION_COUNT];

@@ -44,10 +44,10 @@ static gs_status check_settings(const gs_file_settings *s, gs_error *err) {
     return GS_OK;
 }
 
-static gs_status read_settings(gs_source *source, gs_file_settings *settings, gs_error *err) {
-    gs_status status = gs_source_expect(source, GS_SECTION_SETTINGS, 1, sizeof *settings, err);
-    if (status == GS_OK) status = gs_source_read(source, settings, sizeof *settings, err);
-    if (status == GS_OK) status = gs_source_next(source, err);
+static gs_status read_settings(gs_file_source *source, gs_file_settings *settings, gs_error *err) {
+    gs_status status = gs_file_source_expect(source, GS_SECTION_SETTINGS, 1, sizeof *settings, err);
+    if (status == GS_OK) status = gs_file_source_read(source, settings, sizeof *settings, err);
+    if (status == GS_OK) status = gs_file_source_next(source, err);
     if (status == GS_OK) status = check_settings(settings, err);
     if (status == GS_OK && !source->reader.read && settings->rows * settings->dim > source->size)
         return gs_fail(err, GS_ERR_FORMAT,
@@ -63,7 +63,7 @@ static gs_status create_from_recipe(gs_loader *loader, const gs_file_settings *s
     void *content = NULL;
     gs_recipe *recipe = NULL;
     gs_transform *transform = NULL;
-    gs_status status = gs_source_take(loader->source, &content, err);
+    gs_status status = gs_file_source_take(loader->source, &content, err);
     if (status == GS_OK) status = gs_recipe_from_bytes(content, bytes, &recipe, &transform, err);
     gs_release(content);
     if (status == GS_OK)
@@ -100,10 +100,10 @@ static gs_status create_index(gs_loader *loader, const gs_file_settings *setting
     return GS_OK;
 }
 
-static gs_status take_items(gs_source *source, gs_section section, int64_t count, int64_t size,
+static gs_status take_items(gs_file_source *source, gs_section section, int64_t count, int64_t size,
                             void **out, gs_error *err) {
-    gs_status status = gs_source_expect(source, section, count, size, err);
-    return status == GS_OK ? gs_source_take(source, out, err) : status;
+    gs_status status = gs_file_source_expect(source, section, count, size, err);
+    return status == GS_OK ? gs_file_source_take(source, out, err) : status;
 }
 
 static gs_status read_lists(gs_loader *loader, gs_error *err) {
@@ -153,14 +153,15 @@ static gs_status read_queries(gs_loader *loader, gs_error *err) {
 }
 
 static gs_status read_ids(gs_loader *loader, gs_error *err) {
-    gs_source *source = loader->source;
-    gs_status status = gs_source_expect(source, GS_SECTION_IDS, loader->rows, sizeof(int64_t), err);
+    gs_file_source *source = loader->source;
+    gs_status status =
+        gs_file_source_expect(source, GS_SECTION_IDS, loader->rows, sizeof(int64_t), err);
     if (status != GS_OK) return status;
     if (loader->mapping) {
-        loader->ids = gs_source_borrow(source);
-        return gs_source_next(source, err);
+        loader->ids = gs_file_source_borrow(source);
+        return gs_file_source_next(source, err);
     }
-    status = gs_source_take(source, &loader->owned_ids, err);
+    status = gs_file_source_take(source, &loader->owned_ids, err);
     loader->ids = loader->owned_ids;
     return status;
 }
@@ -168,7 +169,7 @@ static gs_status read_ids(gs_loader *loader, gs_error *err) {
 static gs_status read_labels(gs_loader *loader, gs_error *err) {
     int64_t bytes = loader->source->frame.bytes, previous = -1;
     void *content = NULL;
-    gs_status status = gs_source_take(loader->source, &content, err);
+    gs_status status = gs_file_source_take(loader->source, &content, err);
     for (int64_t at = 0; status == GS_OK && at < bytes;) {
         gs_file_label head = {.row = -1};
         if (bytes - at >= (int64_t)sizeof head) memcpy(&head, (char *)content + at, sizeof head);
@@ -187,8 +188,8 @@ static gs_status read_labels(gs_loader *loader, gs_error *err) {
     return status;
 }
 
-static gs_status recalibrate(gs_index *index, gs_error *err) {
-    gs_work work = gs_index_work(index, NULL, (gs_progress){0});
+static gs_status recalibrate(gs_index *index, gs_progress progress, gs_error *err) {
+    gs_work work = gs_index_work(index, NULL, progress);
     gs_pending pending = gs_pending_begin(index, &work);
     gs_status status = gs_pending_calibrate(&pending, err);
     if (status == GS_OK) gs_pending_commit(&pending);
@@ -203,18 +204,19 @@ static gs_status adopt_layout(gs_loader *loader, const gs_calibration *calibrati
     gs_layout_free(index->layout);
     index->layout = loader->layout;
     loader->layout = NULL;
+    index->layout->unchecked = loader->mapping != NULL;
     if (calibration) index->layout->calibration = *calibration;
     /* A mapped index opens at once, so its ids go unchecked. */
     gs_status status = loader->mapping && !verify
                            ? GS_OK
                            : gs_layout_check_ids(index->layout, index->history.largest_id, err);
     if (status != GS_OK || calibration || !index->layout->centroids || verify) return status;
-    return recalibrate(index, err);
+    return recalibrate(index, loader->source->progress, err);
 }
 
 /* Everything after the settings. */
 static gs_status read_content(gs_loader *loader, bool trained, gs_error *err) {
-    gs_source *source = loader->source;
+    gs_file_source *source = loader->source;
     void *calibration = NULL;
     gs_status status = read_lists(loader, err);
     if (status == GS_OK && trained) status = read_centroids(loader, err);
@@ -226,19 +228,19 @@ static gs_status read_content(gs_loader *loader, bool trained, gs_error *err) {
     if (status == GS_OK) status = read_ids(loader, err);
     if (status == GS_OK && source->section == GS_SECTION_LABELS) status = read_labels(loader, err);
     if (status == GS_OK) status = gs_loader_read_layout(loader, err);
-    if (status == GS_OK) status = gs_source_expect(source, GS_SECTION_END, 0, 0, err);
-    if (status == GS_OK) status = gs_source_next(source, err);
+    if (status == GS_OK) status = gs_file_source_expect(source, GS_SECTION_END, 0, 0, err);
+    if (status == GS_OK) status = gs_file_source_next(source, err);
     if (status == GS_OK) status = adopt_layout(loader, calibration, err);
     gs_release(calibration);
     return status;
 }
 
-gs_status gs_file_load(gs_source *source, gs_file_mapping *mapping, const gs_open_options *options,
-                       gs_index **out, gs_error *err) {
+gs_status gs_file_load(gs_file_source *source, gs_file_mapping *mapping,
+                       const gs_open_options *options, gs_index **out, gs_error *err) {
     gs_float_mode mode = gs_float_mode_enter();
     gs_loader loader = {.source = source, .mapping = mapping};
     gs_file_settings settings;
-    gs_status status = gs_source_start(source, err);
+    gs_status status = gs_file_source_start(source, err);
     if (status == GS_OK) status = read_settings(source, &settings, err);
     if (status == GS_OK) status = create_index(&loader, &settings, options, err);
     if (status == GS_OK) status = read_content(&loader, settings.centroids > 0, err);
@@ -247,7 +249,7 @@ gs_status gs_file_load(gs_source *source, gs_file_mapping *mapping, const gs_ope
     if (loader.centroids) gs_centroids_free(loader.index->call.context, loader.centroids);
     gs_release(loader.sizes);
     gs_release(loader.owned_ids);
-    gs_source_release(source);
+    gs_file_source_release(source);
     if (status == GS_OK)
         *out = loader.index;
     else

@@ -18,7 +18,7 @@
 
 typedef struct filler {
     gs_loader *loader;
-    gs_source *source;
+    gs_file_source *source;
     gs_row_format format;
     gs_staging staging;
     int64_t row_bytes;
@@ -36,14 +36,14 @@ static gs_status fit_codec(filler *f, const gs_call *call, gs_codec **out, gs_er
     const gs_loader *loader = f->loader;
     int64_t count = gs_codec_sample_rows(loader->rows), dim = f->format.dim;
     /* The first peek proves that a stream holds the rows that it claims. */
-    gs_status status = gs_source_peek(f->source, 0, f->staging.packed, 0, err);
+    gs_status status = gs_file_source_peek(f->source, 0, f->staging.packed, 0, err);
     if (status != GS_OK) return status;
     float *values = gs_alloc(count * dim, sizeof *values);
     if (!values) return gs_fail_nomem(err, "a sample of the rows");
     for (int64_t i = 0; i < count && status == GS_OK; i++) {
         int64_t row = i * loader->rows / count;
-        status =
-            gs_source_peek(f->source, row * f->row_bytes, f->staging.packed, f->row_bytes, err);
+        status = gs_file_source_peek(f->source, row * f->row_bytes, f->staging.packed, f->row_bytes,
+                                     err);
         if (status != GS_OK) break;
         gs_file_rows_unpack(f->format, f->staging.packed, 1, values + i * dim);
         gs_view one = gs_view_matrix(values + i * dim, GS_F32, 1, dim);
@@ -61,7 +61,7 @@ static gs_status fit_codec(filler *f, const gs_call *call, gs_codec **out, gs_er
 static gs_status read_codec(filler *f, gs_codec **out, gs_error *err) {
     size_t bytes = (size_t)f->source->frame.bytes;
     void *content = NULL;
-    gs_status status = gs_source_take(f->source, &content, err);
+    gs_status status = gs_file_source_take(f->source, &content, err);
     if (status == GS_OK) status = gs_cpu_codec_from_bytes(f->format, content, bytes, out, err);
     gs_release(content);
     return status;
@@ -134,12 +134,12 @@ static gs_status read_segments(filler *f, segment_reader read, gs_error *err) {
             first += segment.rows;
         }
     }
-    return status == GS_OK ? gs_source_next(f->source, err) : status;
+    return status == GS_OK ? gs_file_source_next(f->source, err) : status;
 }
 
 /* Reads the next count rows to packed, and leaves them checked, as f32, in the staging area. */
 static gs_status read_rows(filler *f, void *packed, int64_t count, gs_error *err) {
-    gs_status status = gs_source_read(f->source, packed, count * f->row_bytes, err);
+    gs_status status = gs_file_source_read(f->source, packed, count * f->row_bytes, err);
     if (status != GS_OK) return status;
     gs_view rows = gs_staging_view(&f->staging, count);
     if (f->format.storage == GS_F32)
@@ -159,8 +159,8 @@ static gs_status stage_rows(filler *f, int64_t count, gs_error *err) {
 static gs_status copy_codes(filler *f, gs_segment segment, int64_t first, gs_error *err) {
     gs_extent *extent = segment.extent;
     memcpy(extent->ids, f->loader->ids + first, (size_t)segment.rows * sizeof(int64_t));
-    return gs_source_read(f->source, extent->codes.data,
-                          gs_cpu_code_bytes(extent->codec, segment.rows), err);
+    return gs_file_source_read(f->source, extent->codes.data,
+                               gs_cpu_code_bytes(extent->codec, segment.rows), err);
 }
 
 static gs_status copy_rows(filler *f, gs_segment segment, int64_t first, gs_error *err) {
@@ -219,7 +219,7 @@ static void advise_scattered_reads(const gs_file_mapping *mapping, const uint8_t
 static gs_status borrow_rows(filler *f, const uint8_t *codes, gs_error *err) {
     gs_loader *loader = f->loader;
     const gs_codec *codec = loader->layout->codec;
-    const uint8_t *rows = gs_source_borrow(f->source);
+    const uint8_t *rows = gs_file_source_borrow(f->source);
     gs_status status = GS_OK;
     if (!codes) {
         uint8_t *rebuilt = gs_alloc_aligned(panel_count(loader), gs_cpu_panel_bytes(codec));
@@ -228,7 +228,7 @@ static gs_status borrow_rows(filler *f, const uint8_t *codes, gs_error *err) {
     } else if (f->source->verify) {
         status = pass_through_rows(f, NULL, err);
     }
-    if (status == GS_OK) status = gs_source_next(f->source, err);
+    if (status == GS_OK) status = gs_file_source_next(f->source, err);
     advise_scattered_reads(loader->mapping, rows);
 
     for (int64_t list = 0, first = 0; list < loader->list_count && status == GS_OK; list++) {
@@ -258,14 +258,14 @@ static gs_status create_fitted_layout(filler *f, gs_codec *host_codec, gs_error 
 
 static gs_status read_sections(filler *f, gs_error *err) {
     gs_loader *loader = f->loader;
-    gs_source *source = f->source;
+    gs_file_source *source = f->source;
     gs_codec *codec = NULL;
     const uint8_t *borrowed_codes = NULL;
     gs_status status = source->section == GS_SECTION_CODEC ? read_codec(f, &codec, err) : GS_OK;
     if (status == GS_OK && codec && source->section == GS_SECTION_CODES) {
-        status = gs_source_expect(source, GS_SECTION_CODES, panel_count(loader),
-                                  (int64_t)gs_cpu_panel_bytes(codec), err);
-        if (loader->mapping) borrowed_codes = gs_source_borrow(source);
+        status = gs_file_source_expect(source, GS_SECTION_CODES, panel_count(loader),
+                                       (int64_t)gs_cpu_panel_bytes(codec), err);
+        if (loader->mapping) borrowed_codes = gs_file_source_borrow(source);
         if (status == GS_OK && !loader->mapping && is_on_host(f) && f->format.storage != GS_I8) {
             status = create_layout(f, (gs_codecs){.host = codec}, err);
             codec = NULL;
@@ -273,9 +273,9 @@ static gs_status read_sections(filler *f, gs_error *err) {
         }
     }
     if (status == GS_OK && !loader->layout && source->section == GS_SECTION_CODES)
-        status = gs_source_next(source, err);
+        status = gs_file_source_next(source, err);
     if (status == GS_OK)
-        status = gs_source_expect(source, GS_SECTION_ROWS, loader->rows, f->row_bytes, err);
+        status = gs_file_source_expect(source, GS_SECTION_ROWS, loader->rows, f->row_bytes, err);
     if (status != GS_OK) {
         gs_cpu_backend.codec_free(NULL, codec);
         return status;

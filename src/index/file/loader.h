@@ -9,7 +9,7 @@
 
 /* It owns what it points to, until that is handed on and the pointer cleared. */
 typedef struct gs_loader {
-    gs_source *source;
+    gs_file_source *source;
     gs_file_mapping *mapping; /* or NULL; the caller's */
     gs_index *index;
     int64_t rows, list_count;
@@ -21,7 +21,7 @@ typedef struct gs_loader {
 } gs_loader;
 
 /* Reads a whole index. With a mapping the index borrows from it, and the caller hands it over. */
-GS_NODISCARD gs_status gs_file_load(gs_source *source, gs_file_mapping *mapping,
+GS_NODISCARD gs_status gs_file_load(gs_file_source *source, gs_file_mapping *mapping,
                                     const gs_open_options *options, gs_index **out, gs_error *err);
 
 /* Makes the layout from the codec, codes and rows sections. */

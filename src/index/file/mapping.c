@@ -43,9 +43,9 @@ gs_status gs_index_check_mapping(const gs_index *index, gs_error *err) {
     /* The rows were marked for scattered reads, and are now all to be read in order. */
     madvise(whole->data, whole->bytes, MADV_WILLNEED);
     gs_file_mapping rest = *whole;
-    gs_source source = {.reader = {read_mapping, &rest}};
-    gs_status status = gs_source_start(&source, err);
+    gs_file_source source = {.reader = {read_mapping, &rest}};
+    gs_status status = gs_file_source_start(&source, err);
     while (status == GS_OK && source.section != GS_SECTION_END)
-        status = gs_source_next(&source, err);
+        status = gs_file_source_next(&source, err);
     return status;
 }

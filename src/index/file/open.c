@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static gs_status load_mapped(gs_source *source, const gs_open_options *options, gs_index **out,
+static gs_status load_mapped(gs_file_source *source, const gs_open_options *options, gs_index **out,
                              gs_error *err) {
     gs_file_mapping *mapping = NULL;
     gs_status status = gs_file_mapping_create(source->fd, (size_t)source->size, &mapping, err);
@@ -35,7 +35,7 @@ static gs_status load_descriptor(int fd, const gs_open_options *options, bool ve
     struct stat file;
     if (fstat(fd, &file) != 0) return gs_fail_errno(err, errno, "cannot read it");
     if (S_ISDIR(file.st_mode)) return gs_fail_errno(err, EISDIR, "cannot read it");
-    gs_source source = {
+    gs_file_source source = {
         .fd = fd, .size = file.st_size, .verify = verify, .progress = options->progress};
     if (!S_ISREG(file.st_mode)) {
         if (options->mmap) return gs_fail(err, GS_ERR_INVALID, "mmap: needs a regular file");
@@ -87,7 +87,7 @@ gs_status gs_index_read(gs_reader reader, const gs_open_options *options, gs_ind
     if (status != GS_OK) return status;
     if (!reader.read) return gs_fail(err, GS_ERR_INVALID, "reader: got no read function");
     if (given.mmap) return gs_fail(err, GS_ERR_INVALID, "mmap: needs a path, not a stream");
-    gs_source source = {.reader = reader, .progress = given.progress};
+    gs_file_source source = {.reader = reader, .progress = given.progress};
     return gs_file_load(&source, NULL, &given, out, err);
 }
 

@@ -12,7 +12,7 @@
 #include "index/file/staging.h"
 
 typedef struct saver {
-    gs_sink sink;
+    gs_file_sink sink;
     const gs_index *index;
     const gs_layout *layout;
     const gs_codec *codec; /* the CPU's, on any device */
@@ -69,7 +69,7 @@ static void write_settings(saver *s) {
         .centroids = s->layout->centroids ? s->layout->centroids->count : 0,
         .history = index->history,
     };
-    gs_sink_section(&s->sink, GS_SECTION_SETTINGS, &settings, sizeof settings);
+    gs_file_sink_section(&s->sink, GS_SECTION_SETTINGS, &settings, sizeof settings);
 }
 
 static void write_recipe(saver *s) {
@@ -77,7 +77,7 @@ static void write_recipe(saver *s) {
     size_t bytes = 0;
     s->sink.status =
         gs_recipe_to_bytes(s->index->recipe, s->index->transform, &content, &bytes, s->err);
-    gs_sink_section(&s->sink, GS_SECTION_RECIPE, content, (int64_t)bytes);
+    gs_file_sink_section(&s->sink, GS_SECTION_RECIPE, content, (int64_t)bytes);
     gs_release(content);
 }
 
@@ -88,13 +88,14 @@ static void write_centroids(saver *s) {
     gs_view view = gs_view_matrix(values, GS_F32, centroids->count, dim);
     s->sink.status = values ? gs_centroids_read(&s->index->call, centroids, view, s->err)
                             : gs_fail_nomem(s->err, "the centroids");
-    gs_sink_section(&s->sink, GS_SECTION_CENTROIDS, values,
-                    centroids->count * dim * (int64_t)sizeof *values);
+    gs_file_sink_section(&s->sink, GS_SECTION_CENTROIDS, values,
+                         centroids->count * dim * (int64_t)sizeof *values);
     gs_release(values);
 }
 
 static void write_ids(saver *s, run rows) {
-    gs_sink_write(&s->sink, rows.extent->ids + rows.first, rows.count * (int64_t)sizeof(int64_t));
+    gs_file_sink_write(&s->sink, rows.extent->ids + rows.first,
+                       rows.count * (int64_t)sizeof(int64_t));
 }
 
 static void measure_labels(saver *s, run rows) {
@@ -109,8 +110,8 @@ static void write_labels(saver *s, run rows) {
         gs_label label = gs_labels_find(&s->index->labels, rows.extent->ids[rows.first + i]);
         if (!label.data) continue;
         gs_file_label head = {rows.position + i, (int64_t)label.length};
-        gs_sink_write(&s->sink, &head, sizeof head);
-        gs_sink_write(&s->sink, label.data, head.length);
+        gs_file_sink_write(&s->sink, &head, sizeof head);
+        gs_file_sink_write(&s->sink, label.data, head.length);
     }
 }
 
@@ -143,7 +144,7 @@ static void flush_codes(saver *s) {
     if (count == 0) return;
     const void *panels = NULL;
     s->sink.status = gs_staging_encode(&s->staging, s->codec, count, &panels, s->err);
-    gs_sink_write(&s->sink, panels, gs_cpu_code_bytes(s->codec, count));
+    gs_file_sink_write(&s->sink, panels, gs_cpu_code_bytes(s->codec, count));
 }
 
 /* Panels that the file needs just as they are go straight out. Other rows are encoded again. */
@@ -152,8 +153,8 @@ static void write_codes(saver *s, run rows) {
     if (s->on_host && whole && rows.first % GS_PANEL_ROWS == 0 && s->staged % GS_PANEL_ROWS == 0) {
         flush_codes(s);
         const uint8_t *codes = rows.extent->codes.data;
-        gs_sink_write(&s->sink, codes + gs_cpu_code_bytes(s->codec, rows.first),
-                      gs_cpu_code_bytes(s->codec, whole));
+        gs_file_sink_write(&s->sink, codes + gs_cpu_code_bytes(s->codec, rows.first),
+                           gs_cpu_code_bytes(s->codec, whole));
         rows.first += whole;
         rows.position += whole;
         rows.count -= whole;
@@ -164,14 +165,14 @@ static void write_codes(saver *s, run rows) {
 static void flush_rows(saver *s) {
     int64_t count = fetch_staged(s);
     gs_file_rows_pack(s->index->format, s->staging.rows, count, s->staging.packed);
-    gs_sink_write(&s->sink, s->staging.packed, count * gs_file_row_bytes(s->index->format));
+    gs_file_sink_write(&s->sink, s->staging.packed, count * gs_file_row_bytes(s->index->format));
 }
 
 static void write_rows(saver *s, run rows) {
     if (s->on_host && s->index->format.storage != GS_I8) {
         int64_t row_bytes = gs_file_row_bytes(s->index->format);
         const uint8_t *values = rows.extent->rows.data;
-        gs_sink_write(&s->sink, values + rows.first * row_bytes, rows.count * row_bytes);
+        gs_file_sink_write(&s->sink, values + rows.first * row_bytes, rows.count * row_bytes);
     } else {
         stage(s, rows, flush_rows);
     }
@@ -179,9 +180,9 @@ static void write_rows(saver *s, run rows) {
 
 static void write_visited(saver *s, gs_section section, int64_t bytes, run_visitor visit,
                           void (*end_list)(saver *s)) {
-    gs_sink_begin(&s->sink, section, bytes);
+    gs_file_sink_begin(&s->sink, section, bytes);
     visit_runs(s, visit, end_list);
-    gs_sink_end(&s->sink);
+    gs_file_sink_end(&s->sink);
 }
 
 static gs_status write_sections(saver *s, gs_writer writer, gs_progress progress) {
@@ -191,20 +192,20 @@ static gs_status write_sections(saver *s, gs_writer writer, gs_progress progress
     int64_t row_bytes = layout->rows * gs_file_row_bytes(index->format);
     for (int64_t i = 0; i < layout->list_count; i++)
         codes += gs_cpu_code_bytes(s->codec, layout->sizes[i]);
-    gs_sink_start(&s->sink, writer, progress, gs_max(1, id_bytes + codes + row_bytes), s->err);
+    gs_file_sink_start(&s->sink, writer, progress, gs_max(1, id_bytes + codes + row_bytes), s->err);
 
     write_settings(s);
     if (!gs_recipe_is_plain(index->recipe) && is_sound(s)) write_recipe(s);
-    gs_sink_section(&s->sink, GS_SECTION_LISTS, layout->sizes,
-                    layout->list_count * (int64_t)sizeof(int64_t));
+    gs_file_sink_section(&s->sink, GS_SECTION_LISTS, layout->sizes,
+                         layout->list_count * (int64_t)sizeof(int64_t));
     if (layout->centroids && is_sound(s)) write_centroids(s);
     if (index->calibration_query_count > 0)
-        gs_sink_section(&s->sink, GS_SECTION_QUERIES, index->calibration_queries,
-                        index->calibration_query_count * index->format.dim *
-                            (int64_t)sizeof(float));
+        gs_file_sink_section(&s->sink, GS_SECTION_QUERIES, index->calibration_queries,
+                             index->calibration_query_count * index->format.dim *
+                                 (int64_t)sizeof(float));
     if (layout->centroids)
-        gs_sink_section(&s->sink, GS_SECTION_CALIBRATION, &layout->calibration,
-                        sizeof layout->calibration);
+        gs_file_sink_section(&s->sink, GS_SECTION_CALIBRATION, &layout->calibration,
+                             sizeof layout->calibration);
     write_visited(s, GS_SECTION_IDS, id_bytes, write_ids, NULL);
     if (index->labels.count > 0) {
         visit_runs(s, measure_labels, NULL);
@@ -212,10 +213,10 @@ static gs_status write_sections(saver *s, gs_writer writer, gs_progress progress
     }
     size_t codec_bytes = 0;
     const void *codec = gs_cpu_codec_bytes(s->codec, &codec_bytes);
-    gs_sink_section(&s->sink, GS_SECTION_CODEC, codec, (int64_t)codec_bytes);
+    gs_file_sink_section(&s->sink, GS_SECTION_CODEC, codec, (int64_t)codec_bytes);
     write_visited(s, GS_SECTION_CODES, codes, write_codes, flush_codes);
     write_visited(s, GS_SECTION_ROWS, row_bytes, write_rows, flush_rows);
-    return gs_sink_finish(&s->sink);
+    return gs_file_sink_finish(&s->sink);
 }
 
 /* changes receives the count of the state that was written. */

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include <assert.h>
 
-static void deliver(gs_sink *sink, const void *data, int64_t bytes) {
+static void deliver(gs_file_sink *sink, const void *data, int64_t bytes) {
     if (sink->status != GS_OK || bytes == 0) return;
     gs_progress progress = sink->progress;
     if (progress.report &&
@@ -21,7 +21,7 @@ static void deliver(gs_sink *sink, const void *data, int64_t bytes) {
     sink->written += bytes;
 }
 
-static void put(gs_sink *sink, const void *data, int64_t bytes, bool hashed) {
+static void put(gs_file_sink *sink, const void *data, int64_t bytes, bool hashed) {
     for (const uint8_t *next = data; bytes > 0 && sink->status == GS_OK;) {
         int64_t step = gs_min(bytes, GS_FILE_STEP_BYTES - sink->buffered);
         if (hashed) XXH3_64bits_update(&sink->hash, next, (size_t)step);
@@ -37,33 +37,34 @@ static void put(gs_sink *sink, const void *data, int64_t bytes, bool hashed) {
     }
 }
 
-static void put_frame(gs_sink *sink, const gs_section_type *type, int64_t bytes) {
+static void put_frame(gs_file_sink *sink, const gs_section_type *type, int64_t bytes) {
     gs_frame frame = {.version = type->version, .flags = type->flags, .bytes = bytes};
     memcpy(frame.tag, type->tag, sizeof frame.tag);
     sink->checksum = frame.checksum = gs_frame_checksum(&frame, sink->checksum);
     put(sink, &frame, sizeof frame, false);
 }
 
-void gs_sink_start(gs_sink *sink, gs_writer writer, gs_progress progress, int64_t expected,
-                   gs_error *err) {
-    *sink = (gs_sink){.writer = writer, .progress = progress, .expected = expected, .err = err};
+void gs_file_sink_start(gs_file_sink *sink, gs_writer writer, gs_progress progress,
+                        int64_t expected, gs_error *err) {
+    *sink =
+        (gs_file_sink){.writer = writer, .progress = progress, .expected = expected, .err = err};
     sink->buffer = gs_alloc(GS_FILE_STEP_BYTES, 1);
     if (!sink->buffer) sink->status = gs_fail_nomem(err, "a write buffer");
-    put_frame(sink, &(gs_section_type){GS_FILE_MAGIC, GS_FILE_VERSION, 0}, 0);
+    put_frame(sink, &(gs_section_type){.tag = GS_FILE_MAGIC, .version = GS_FILE_VERSION}, 0);
 }
 
-void gs_sink_begin(gs_sink *sink, gs_section section, int64_t bytes) {
+void gs_file_sink_begin(gs_file_sink *sink, gs_section section, int64_t bytes) {
     put_frame(sink, &gs_section_types[section], bytes);
     XXH3_64bits_reset_withSeed(&sink->hash, sink->checksum);
     sink->section_bytes = sink->left = bytes;
 }
 
-void gs_sink_write(gs_sink *sink, const void *data, int64_t bytes) {
+void gs_file_sink_write(gs_file_sink *sink, const void *data, int64_t bytes) {
     put(sink, data, bytes, true);
     sink->left -= bytes;
 }
 
-void gs_sink_end(gs_sink *sink) {
+void gs_file_sink_end(gs_file_sink *sink) {
     static const uint8_t zeros[GS_FILE_ALIGNMENT];
     assert(sink->left == 0 || sink->status != GS_OK);
     put(sink, zeros, gs_section_padding(sink->section_bytes), true);
@@ -71,14 +72,14 @@ void gs_sink_end(gs_sink *sink) {
     put(sink, &sink->checksum, sizeof sink->checksum, false);
 }
 
-void gs_sink_section(gs_sink *sink, gs_section section, const void *data, int64_t bytes) {
-    gs_sink_begin(sink, section, bytes);
-    gs_sink_write(sink, data, bytes);
-    gs_sink_end(sink);
+void gs_file_sink_section(gs_file_sink *sink, gs_section section, const void *data, int64_t bytes) {
+    gs_file_sink_begin(sink, section, bytes);
+    gs_file_sink_write(sink, data, bytes);
+    gs_file_sink_end(sink);
 }
 
-gs_status gs_sink_finish(gs_sink *sink) {
-    gs_sink_section(sink, GS_SECTION_END, NULL, 0);
+gs_status gs_file_sink_finish(gs_file_sink *sink) {
+    gs_file_sink_section(sink, GS_SECTION_END, NULL, 0);
     deliver(sink, sink->buffer, sink->buffered);
     gs_release(sink->buffer);
     return sink->status;

@@ -7,7 +7,7 @@
 
 /* The first failure sticks in status and makes the later calls do nothing, so a writer checks only
  * where it would otherwise waste work. */
-typedef struct gs_sink {
+typedef struct gs_file_sink {
     XXH3_state_t hash; /* of the open section */
     gs_writer writer;
     gs_progress progress;
@@ -18,17 +18,17 @@ typedef struct gs_sink {
     int64_t written, expected; /* for progress */
     int64_t section_bytes, left;
     uint64_t checksum; /* the last one written */
-} gs_sink;
+} gs_file_sink;
 
 /* Writes the file's header. expected is roughly the file's size. */
-void gs_sink_start(gs_sink *sink, gs_writer writer, gs_progress progress, int64_t expected,
-                   gs_error *err);
-void gs_sink_begin(gs_sink *sink, gs_section section, int64_t bytes);
-void gs_sink_write(gs_sink *sink, const void *data, int64_t bytes);
-void gs_sink_end(gs_sink *sink);
+void gs_file_sink_start(gs_file_sink *sink, gs_writer writer, gs_progress progress,
+                        int64_t expected, gs_error *err);
+void gs_file_sink_begin(gs_file_sink *sink, gs_section section, int64_t bytes);
+void gs_file_sink_write(gs_file_sink *sink, const void *data, int64_t bytes);
+void gs_file_sink_end(gs_file_sink *sink);
 /* A whole section. */
-void gs_sink_section(gs_sink *sink, gs_section section, const void *data, int64_t bytes);
+void gs_file_sink_section(gs_file_sink *sink, gs_section section, const void *data, int64_t bytes);
 /* Ends the file, frees the buffer and gives the status. */
-GS_NODISCARD gs_status gs_sink_finish(gs_sink *sink);
+GS_NODISCARD gs_status gs_file_sink_finish(gs_file_sink *sink);
 
 #endif

@@ -12,7 +12,7 @@ static gs_status cut_short(int64_t offset, gs_error *err) {
 }
 
 /* The bytes at offset. A stream has no choice but to give its next ones. */
-static gs_status fetch(const gs_source *source, int64_t offset, uint8_t *data, int64_t bytes,
+static gs_status fetch(const gs_file_source *source, int64_t offset, uint8_t *data, int64_t bytes,
                        gs_error *err) {
     while (bytes > 0) {
         size_t got = 0;
@@ -38,7 +38,7 @@ static gs_status fetch(const gs_source *source, int64_t offset, uint8_t *data, i
     return GS_OK;
 }
 
-static gs_status report(gs_source *source, int64_t offset, gs_error *err) {
+static gs_status report(gs_file_source *source, int64_t offset, gs_error *err) {
     gs_progress progress = source->progress;
     if (!progress.report || (source->reported && offset < source->reported + GS_FILE_STEP_BYTES))
         return GS_OK;
@@ -50,13 +50,13 @@ static gs_status report(gs_source *source, int64_t offset, gs_error *err) {
     return gs_fail(err, GS_ERR_CANCELLED, "the %s was cancelled", stage);
 }
 
-static gs_status fetch_next(gs_source *source, void *data, int64_t bytes, gs_error *err) {
+static gs_status fetch_next(gs_file_source *source, void *data, int64_t bytes, gs_error *err) {
     gs_status status = fetch(source, source->offset, data, bytes, err);
     source->offset += bytes;
     return status;
 }
 
-gs_status gs_source_read(gs_source *source, void *data, int64_t bytes, gs_error *err) {
+gs_status gs_file_source_read(gs_file_source *source, void *data, int64_t bytes, gs_error *err) {
     assert(bytes <= source->left);
     for (uint8_t *next = data; bytes > 0;) {
         int64_t step = gs_min(bytes, GS_FILE_STEP_BYTES);
@@ -75,7 +75,7 @@ gs_status gs_source_read(gs_source *source, void *data, int64_t bytes, gs_error 
     return GS_OK;
 }
 
-static gs_status pass_over(gs_source *source, gs_error *err) {
+static gs_status pass_over(gs_file_source *source, gs_error *err) {
     if (source->left == 0) return GS_OK;
     if (source->map && !source->verify) {
         source->offset += source->left;
@@ -87,7 +87,7 @@ static gs_status pass_over(gs_source *source, gs_error *err) {
     void *scratch = gs_alloc(step, 1);
     gs_status status = scratch ? GS_OK : gs_fail_nomem(err, "a read buffer");
     while (status == GS_OK && source->left > 0)
-        status = gs_source_read(source, scratch, gs_min(step, source->left), err);
+        status = gs_file_source_read(source, scratch, gs_min(step, source->left), err);
     gs_release(scratch);
     return status;
 }
@@ -104,11 +104,11 @@ static tag_name name_of(const gs_frame *frame) {
     return name;
 }
 
-static gs_status close_section(gs_source *source, gs_error *err) {
+static gs_status close_section(gs_file_source *source, gs_error *err) {
     uint8_t tail[GS_FILE_ALIGNMENT + sizeof(uint64_t)];
     int64_t padding = gs_section_padding(source->frame.bytes);
     gs_status status = pass_over(source, err);
-    gs_source_release(source);
+    gs_file_source_release(source);
     if (status == GS_OK) status = fetch_next(source, tail, padding + 8, err);
     if (status != GS_OK) return status;
     XXH3_64bits_update(&source->hash, tail, (size_t)padding);
@@ -119,7 +119,7 @@ static gs_status close_section(gs_source *source, gs_error *err) {
                            source->offset - padding - 8 - source->frame.bytes, source->offset);
 }
 
-static gs_status open_section(gs_source *source, gs_error *err) {
+static gs_status open_section(gs_file_source *source, gs_error *err) {
     gs_frame *frame = &source->frame;
     int64_t start = source->offset;
     gs_status status = fetch_next(source, frame, sizeof *frame, err);
@@ -135,16 +135,20 @@ static gs_status open_section(gs_source *source, gs_error *err) {
     return GS_OK;
 }
 
+static bool is_of_type(const gs_frame *frame, const gs_section_type *type) {
+    return memcmp(frame->tag, type->tag, sizeof frame->tag) == 0 &&
+           frame->version <= type->version &&
+           type->version - frame->version <= type->older_versions;
+}
+
 static gs_section type_of(const gs_frame *frame) {
     int section = 0;
-    while (section < GS_SECTION_COUNT &&
-           (memcmp(frame->tag, gs_section_types[section].tag, sizeof frame->tag) != 0 ||
-            frame->version != gs_section_types[section].version))
+    while (section < GS_SECTION_COUNT && !is_of_type(frame, &gs_section_types[section]))
         section++;
     return (gs_section)section;
 }
 
-static gs_status open_known_section(gs_source *source, gs_error *err) {
+static gs_status open_known_section(gs_file_source *source, gs_error *err) {
     for (;;) {
         gs_status status = open_section(source, err);
         if (status != GS_OK) return status;
@@ -160,7 +164,7 @@ static gs_status open_known_section(gs_source *source, gs_error *err) {
     }
 }
 
-gs_status gs_source_start(gs_source *source, gs_error *err) {
+gs_status gs_file_source_start(gs_file_source *source, gs_error *err) {
     gs_frame header;
     gs_status status = fetch_next(source, &header, GS_FILE_TAG_BYTES, err);
     if (status == GS_ERR_FORMAT)
@@ -184,13 +188,13 @@ gs_status gs_source_start(gs_source *source, gs_error *err) {
     return open_known_section(source, err);
 }
 
-void gs_source_release(gs_source *source) {
+void gs_file_source_release(gs_file_source *source) {
     gs_release(source->ahead);
     source->ahead = NULL;
 }
 
-gs_status gs_source_expect(const gs_source *source, gs_section section, int64_t count, int64_t size,
-                           gs_error *err) {
+gs_status gs_file_source_expect(const gs_file_source *source, gs_section section, int64_t count,
+                                int64_t size, gs_error *err) {
     const char *tag = gs_section_types[section].tag;
     if (source->section != section)
         return gs_fail_damaged(err, "section '%s' at byte %" PRId64 ", expected '%s'",
@@ -202,7 +206,7 @@ gs_status gs_source_expect(const gs_source *source, gs_section section, int64_t 
                            tag, source->frame.bytes, count, size);
 }
 
-gs_status gs_source_next(gs_source *source, gs_error *err) {
+gs_status gs_file_source_next(gs_file_source *source, gs_error *err) {
     gs_status status = close_section(source, err);
     if (status != GS_OK) return status;
     if (source->section != GS_SECTION_END) return open_known_section(source, err);
@@ -213,7 +217,7 @@ gs_status gs_source_next(gs_source *source, gs_error *err) {
 
 /* Fetches the rest of the open section ahead of its reading. A stream's claim to a size proves
  * nothing, so there the block grows only as the bytes arrive. */
-static gs_status fetch_ahead(gs_source *source, gs_error *err) {
+static gs_status fetch_ahead(gs_file_source *source, gs_error *err) {
     source->ahead_offset = source->offset;
     int64_t held = 0, room = 0;
     do {
@@ -233,7 +237,7 @@ static gs_status fetch_ahead(gs_source *source, gs_error *err) {
     return GS_OK;
 }
 
-gs_status gs_source_take(gs_source *source, void **out, gs_error *err) {
+gs_status gs_file_source_take(gs_file_source *source, void **out, gs_error *err) {
     gs_status status = fetch_ahead(source, err);
     if (status != GS_OK) return status;
     uint8_t *content = source->ahead;
@@ -241,7 +245,7 @@ gs_status gs_source_take(gs_source *source, void **out, gs_error *err) {
     source->ahead = NULL;
     source->offset += source->left;
     source->left = 0;
-    status = gs_source_next(source, err);
+    status = gs_file_source_next(source, err);
     if (status == GS_OK)
         *out = content;
     else
@@ -249,12 +253,12 @@ gs_status gs_source_take(gs_source *source, void **out, gs_error *err) {
     return status;
 }
 
-const void *gs_source_borrow(const gs_source *source) {
+const void *gs_file_source_borrow(const gs_file_source *source) {
     return source->map + source->offset;
 }
 
-gs_status gs_source_peek(gs_source *source, int64_t position, void *data, int64_t bytes,
-                         gs_error *err) {
+gs_status gs_file_source_peek(gs_file_source *source, int64_t position, void *data, int64_t bytes,
+                              gs_error *err) {
     assert(source->left == source->frame.bytes && position + bytes <= source->left);
     if (!source->reader.read) return fetch(source, source->offset + position, data, bytes, err);
     gs_status status = source->ahead ? GS_OK : fetch_ahead(source, err);

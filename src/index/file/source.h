@@ -6,7 +6,7 @@
 #include <gsearch/index_file.h>
 
 /* Start from zeros, and set the fields up to progress. */
-typedef struct gs_source {
+typedef struct gs_file_source {
     XXH3_state_t hash; /* of the open section */
 
     gs_reader reader;   /* a stream, whose size is unknown; or else */
@@ -25,26 +25,27 @@ typedef struct gs_source {
     uint64_t checksum;  /* the last one read */
     uint8_t *ahead;     /* the open section of a stream, once it has been peeked at */
     int64_t ahead_offset;
-} gs_source;
+} gs_file_source;
 
 /* Checks the file's header and opens the first section. */
-GS_NODISCARD gs_status gs_source_start(gs_source *source, gs_error *err);
-void gs_source_release(gs_source *source);
+GS_NODISCARD gs_status gs_file_source_start(gs_file_source *source, gs_error *err);
+void gs_file_source_release(gs_file_source *source);
 
 /* Fails unless the open section is of this type and holds count items of size bytes. */
-GS_NODISCARD gs_status gs_source_expect(const gs_source *source, gs_section section, int64_t count,
-                                        int64_t size, gs_error *err);
+GS_NODISCARD gs_status gs_file_source_expect(const gs_file_source *source, gs_section section,
+                                             int64_t count, int64_t size, gs_error *err);
 /* Passes over the rest of the open section, compares its checksum, and opens the next one that this
  * release knows. After the last section it reads nothing more. */
-GS_NODISCARD gs_status gs_source_next(gs_source *source, gs_error *err);
+GS_NODISCARD gs_status gs_file_source_next(gs_file_source *source, gs_error *err);
 
-GS_NODISCARD gs_status gs_source_read(gs_source *source, void *data, int64_t bytes, gs_error *err);
-/* Reads the whole open section into a block from gs_alloc, then calls gs_source_next. */
-GS_NODISCARD gs_status gs_source_take(gs_source *source, void **out, gs_error *err);
+GS_NODISCARD gs_status gs_file_source_read(gs_file_source *source, void *data, int64_t bytes,
+                                           gs_error *err);
+/* Reads the whole open section into a block from gs_alloc, then calls gs_file_source_next. */
+GS_NODISCARD gs_status gs_file_source_take(gs_file_source *source, void **out, gs_error *err);
 /* For a mapping: the open section's content. It stays valid, and is not checksummed. */
-const void *gs_source_borrow(const gs_source *source);
+const void *gs_file_source_borrow(const gs_file_source *source);
 /* Copies bytes from within a section of which nothing has been read, before its checksum is. */
-GS_NODISCARD gs_status gs_source_peek(gs_source *source, int64_t position, void *data,
-                                      int64_t bytes, gs_error *err);
+GS_NODISCARD gs_status gs_file_source_peek(gs_file_source *source, int64_t position, void *data,
+                                           int64_t bytes, gs_error *err);
 
 #endif

@@ -112,7 +112,7 @@ gs_status gs_formula_try(gs_plan_request request, int64_t dim, int64_t *row_byte
     request.max_cost = cost_limit(&request, dim);
     gs_status status = gs_plan_graph(&request, &program, err);
     *row_bytes = 0;
-    for (const gs_buffer *b = program.buffers;
+    for (const gs_program_buffer *b = program.buffers;
          status == GS_OK && b < program.buffers + program.buffer_count; b++)
         if (b->is_temporary)
             *row_bytes += b->rows * b->row_elements * (int64_t)gs_dtype_size(b->dtype);
@@ -127,7 +127,7 @@ gs_status gs_formula_try(gs_plan_request request, int64_t dim, int64_t *row_byte
     return status;
 }
 
-void gs_formula_keep_on_host(gs_buffer *buffer, gs_view view) {
+void gs_formula_keep_on_host(gs_program_buffer *buffer, gs_view view) {
     buffer->data = view.data;
     buffer->needs_upload = true;
     buffer->rows = 1;

@@ -28,6 +28,6 @@ GS_NODISCARD gs_status gs_formula_try(gs_plan_request request, int64_t dim, int6
                                       gs_error *err);
 
 /* Marks a binding's buffer as this dense host view, wherever the program runs. */
-void gs_formula_keep_on_host(gs_buffer *buffer, gs_view view);
+void gs_formula_keep_on_host(gs_program_buffer *buffer, gs_view view);
 
 #endif

@@ -1,6 +1,7 @@
 /* Reading ann-benchmarks files, and other tables in HDF5, through libhdf5. */
 #include "base/arith.h"
 #include "io/read/source.h"
+#include <errno.h>
 #include <hdf5.h>
 #include <limits.h>
 #include <stdio.h>
@@ -291,7 +292,7 @@ static gs_status open_hdf5(gs_input *input, gs_error *err) {
 gs_status gs_open_hdf5(gs_input *input, gs_error *err) {
     /* libhdf5 refuses a path such as /dev/stdin if the file behind it has no name. */
     char resolved[PATH_MAX];
-    if (input->path && !realpath(input->path, resolved)) input->path = NULL;
+    if (input->path && !realpath(input->path, resolved) && errno == ENOENT) input->path = NULL;
     gs_status status = input->path ? GS_OK : gs_stream_fill(input->stream, SIZE_MAX, err);
     if (status != GS_OK) return status;
     /* libhdf5 crashes or spins on some damaged files. */
