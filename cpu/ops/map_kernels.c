@@ -30,9 +30,9 @@
 GS_OP_TABLE(MAP_LOOP)
 
 #ifdef __AVX2__
-static void stream_line_by(gs_map_fn *unary, const real *from, real *out) {
+static void stream_line_by(gs_map_fn *map, const real *first, const real *second, real *out) {
     real line[LINE];
-    unary(from, NULL, NULL, line, LINE);
+    map(first, second, NULL, line, LINE);
     gs_line_stream(line, out);
 }
 
@@ -50,7 +50,9 @@ static void stream_line_by(gs_map_fn *unary, const real *from, real *out) {
                 _Pragma("GCC unroll 1") EACH_ELEMENT(inputs, value, at, LINE, line)                \
                     gs_line_stream(line, (real *)out + at);                                        \
             }                                                                                      \
-            if (at < count) stream_line_by(map_##id, sources[0] + at, (real *)out + at);           \
+            if (at < count)                                                                        \
+                stream_line_by(map_##id, sources[0] + at, sources[(inputs) > 1] + at,              \
+                               (real *)out + at);                                                  \
         }                                                                                          \
     }
 #define STREAM_ENTRY(id, name, inputs, value) stream_##id,
@@ -116,6 +118,22 @@ SHORT_LOOPS(LOG, GS_REAL(FLT_MIN, DBL_MIN), GS_REAL(FLT_MAX, DBL_MAX),
 SHORT_LOOPS(EXP, -GS_EXP_RANGE, GS_EXP_RANGE, gs_exp_in_range(a))
 #define map_EXP map_usual_EXP
 #define stream_EXP stream_usual_EXP
+
+LOOP void map_usual_POWER(const void *first, const void *second, const void *third, void *out,
+                          int64_t count) {
+    if (!all_within(first, count, FLT_MIN, FLT_MAX) ||
+        !all_within(second, count, -FLT_MAX, FLT_MAX)) {
+        map_POWER(first, second, third, out, count);
+        return;
+    }
+    INDEPENDENT EACH_ELEMENT(2, gs_pow_in_range(a, b), 0, count, out)
+}
+STREAM_LOOP(stream_usual_POWER, POWER, 2,
+            line_within(sources[0] + at, FLT_MIN, FLT_MAX) &&
+                line_within(sources[1] + at, -FLT_MAX, FLT_MAX),
+            gs_pow_in_range(a, b))
+#define map_POWER map_usual_POWER
+#define stream_POWER stream_usual_POWER
 #endif
 
 #define MAP_ENTRY(id, name, inputs, value) map_##id,

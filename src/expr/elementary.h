@@ -120,14 +120,11 @@ GS_SCALAR float gs_cos_f32(float x) {
     return fabsf(x) <= GS_SINE_RANGE ? gs_sine_in_range(x, 1) : (float)cos((double)x);
 }
 
-/* log2(x) for x that is not negative, to about 40 bits. */
-GS_SCALAR double gs_wide_log2(float x) {
+/* log2(x / 2^shift) to about 40 bits, for a positive normal x. */
+GS_SCALAR double gs_wide_log2_in_range(float x, float shift) {
     const uint32_t root_of_half = 0x3f3504f3u;
-    bool subnormal = x < 1.17549435e-38f;
-    uint32_t bits = gs_float_bits(x * (subnormal ? 8388608.0f : 1.0f)) - root_of_half;
-    float k = (float)((int32_t)bits >> 23) - (subnormal ? 23.0f : 0.0f);
-    k = x <= 3.40282347e38f ? k : x;
-    k = x == 0 ? gs_float_from_bits(0xff800000u) : k;
+    uint32_t bits = gs_float_bits(x) - root_of_half;
+    float k = (float)((int32_t)bits >> 23) - shift;
     double f = gs_float_from_bits((bits & 0x7fffffu) + root_of_half) - 1;
     double s = f / (2 + f), z = s * s;
     const double scale = 2.8853900817779268; /* 2 / ln 2 */
@@ -138,6 +135,15 @@ GS_SCALAR double gs_wide_log2(float x) {
     series = fma(z, series, scale / 3);
     series = fma(z, series, scale);
     return fma(s, series, (double)k);
+}
+
+/* For x that is not negative. An infinite shift gives the results for 0 and infinity. */
+GS_SCALAR double gs_wide_log2(float x) {
+    bool subnormal = x < 1.17549435e-38f;
+    float shift = subnormal ? 23.0f : 0.0f;
+    shift = x <= 3.40282347e38f ? shift : -x;
+    shift = x == 0 ? gs_float_from_bits(0x7f800000u) : shift;
+    return gs_wide_log2_in_range(x * (subnormal ? 8388608.0f : 1.0f), shift);
 }
 
 /* 2^x to about 32 bits, within fp32's range. */
@@ -154,6 +160,11 @@ GS_SCALAR float gs_wide_exp2(double x) {
     series = fma(r, series, 1.0);
     series = fma(r, series, 1.0);
     return (float)(series * gs_double_from_bits((gs_double_bits(shifted) + 1023) << 52));
+}
+
+/* For a positive normal a and a finite b. */
+GS_SCALAR float gs_pow_in_range(float a, float b) {
+    return gs_wide_exp2(b * gs_wide_log2_in_range(a, 0));
 }
 
 /* The special cases are those of C's pow. */

@@ -127,15 +127,26 @@ static bool same_bits(int64_t count) {
 
 /* A special value sends its whole array down the long loop, and a value alone picks its own. */
 Test(scalar, neighbours_do_not_change_a_result) {
-    static const gs_op ops[] = {GS_OP_EXP, GS_OP_LOG, GS_OP_SIN, GS_OP_COS};
+    static const gs_op ops[] = {GS_OP_EXP, GS_OP_LOG, GS_OP_SIN, GS_OP_COS, GS_OP_POWER};
     draw(a, 4);
+    draw(b, 5);
     for (size_t i = 0; i < sizeof ops / sizeof *ops; i++) {
         gs_map_fn *map = gs_op_kernels_get()->f32->map[ops[i]];
-        map(a, NULL, NULL, got, COUNT);
+        map(a, b, NULL, got, COUNT);
         for (int at = 0; at < COUNT; at++)
-            map(a + at, NULL, NULL, other + at, 1);
+            map(a + at, b + at, NULL, other + at, 1);
         cr_expect(same_bits(COUNT), "%s differs", gs_op_name(ops[i]));
     }
+}
+
+Test(scalar, streamed_pow_gives_the_same_bits_in_lines_with_no_special_value) {
+    draw(a, 4);
+    draw(b, 5);
+    for (int i = COUNT / 4; i < COUNT; i++)
+        a[i] = fabsf(a[i]);
+    gs_op_kernels_get()->f32->map[GS_OP_POWER](a, b, NULL, other, COUNT);
+    gs_op_kernels_get()->f32->stream_map[GS_OP_POWER](a, b, NULL, got, COUNT);
+    cr_expect(same_bits(COUNT));
 }
 
 static const gs_op_kernels *baseline(void) {
