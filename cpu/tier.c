@@ -15,17 +15,22 @@ static bool has_avx2(void) {
            __get_cpuid(1, &a, &b, &c, &d) && (c & bit_F16C);
 }
 
-static bool has_avx512(void) {
+static bool has_avx512(bool vnni) {
 #ifdef GS_USE_SIMDE
+    (void)vnni;
     return true;
 #else
-    return has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vnni");
+    return has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+           (!vnni || __builtin_cpu_supports("avx512vnni"));
 #endif
 }
 
 static gs_tier int8_tier(const char *name) {
-    if (strcmp(name, "avx512") == 0 && has_avx512())
+    if (strcmp(name, "avx512") == 0 && has_avx512(true))
         return (gs_tier){.screen = gs_screen_i8_avx512, .stream = gs_stream_i8_avx512};
+    if (strcmp(name, "avx512bw") == 0 && has_avx512(false))
+        return (gs_tier){
+            .screen = gs_screen_i8_avx512bw, .stream = gs_stream_i8_avx512bw, .narrow_sums = true};
     if (strcmp(name, "avx2") == 0 && has_avx2())
         return (gs_tier){
             .screen = gs_screen_i8_avx2, .stream = gs_stream_i8_avx2, .narrow_sums = true};
@@ -36,7 +41,7 @@ static gs_tier int8_tier(const char *name) {
 #ifdef GS_USE_SIMDE
 #define FLOATS(tier, table) PLAIN(table)
 #else
-#define FLOATS(tier, table) (strcmp(tier, "avx512") == 0 ? &table##_avx512 : PLAIN(table))
+#define FLOATS(tier, table) (strncmp(tier, "avx512", 6) == 0 ? &table##_avx512 : PLAIN(table))
 #endif
 #else
 #include <sys/auxv.h>
@@ -51,7 +56,7 @@ static gs_tier int8_tier(const char *name) {
 #endif
 
 gs_status gs_tier_find(const char *name, gs_tier *out, gs_error *err) {
-    static const char *const fastest_first[] = {"avx512", "avx2", "neon", "blas"};
+    static const char *const fastest_first[] = {"avx512", "avx512bw", "avx2", "neon", "blas"};
     bool any = !name || !*name;
     for (size_t i = 0; i < sizeof fastest_first / sizeof *fastest_first; i++) {
         const char *tier = fastest_first[i];
@@ -70,7 +75,8 @@ gs_status gs_tier_find(const char *name, gs_tier *out, gs_error *err) {
         return GS_OK;
     }
     return gs_fail(err, GS_ERR_INVALID,
-                   "GSEARCH_CPU: got \"%.40s\", expected avx512, avx2, neon or blas", name);
+                   "GSEARCH_CPU: got \"%.40s\", expected avx512, avx512bw, avx2, neon or blas",
+                   name);
 }
 
 static gs_tier chosen;

@@ -8,6 +8,13 @@
 typedef __m512i lanes;
 #define OPAQUE(value) __asm__ volatile("" : "+v"(value))
 #define DOT(sum, a, b) _mm512_dpbusd_epi32(sum, a, b)
+#elif defined(__AVX512BW__)
+#include <immintrin.h>
+typedef __m512i lanes;
+#define OPAQUE(value) __asm__ volatile("" : "+v"(value))
+#define DOT(sum, a, b)                                                                             \
+    _mm512_add_epi32(sum, _mm512_madd_epi16(_mm512_maddubs_epi16(a, b), _mm512_set1_epi16(1)))
+#define DOT_NARROW(sum, a, b) _mm512_add_epi16(sum, _mm512_maddubs_epi16(a, b))
 #elif defined(__AVX2__)
 #include <immintrin.h>
 typedef __m256i lanes;

@@ -96,8 +96,8 @@ class Session:
         limit = met = None
         verdict = ""
         if target:
-            wide = self.machine["gsearch"]["kernels"].startswith("avx512")
-            limit = target.avx512 if wide else target.avx2
+            vnni = self.machine["gsearch"]["kernels"] == "avx512"
+            limit = target.avx512 if vnni else target.avx2
             met = ratio <= limit if target.at_most else ratio >= limit
             verdict = f"{'<=' if target.at_most else '>='} {limit:g} {'met' if met else 'MISSED'}"
         self.results.append(Result(name, work, unit, ours, theirs, ratio, limit, met, note))

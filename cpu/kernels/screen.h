@@ -37,8 +37,8 @@ typedef struct gs_weights {
 typedef struct gs_screen_query {
     gs_weights weights;
     const int8_t *codes; /* [groups * 4] */
-    /* What the rows' + 128 adds to a sum, negated: for AVX2 two int16 for each chunk, one for
-     * each 16-bit lane; otherwise one int32. */
+    /* What the rows' + 128 adds to a sum, negated: with narrow sums two int16 for each chunk, one
+     * for each 16-bit lane; otherwise one int32. */
     const int32_t *starts;
 } gs_screen_query;
 
@@ -90,8 +90,8 @@ static inline void gs_stream_panels(const uint8_t *const *panels, int64_t length
     }
 }
 
-gs_screen_fn gs_screen_i8_avx2, gs_screen_i8_avx512, gs_screen_i8_neon;
-gs_stream_fn gs_stream_i8_avx2, gs_stream_i8_avx512, gs_stream_i8_neon;
+gs_screen_fn gs_screen_i8_avx2, gs_screen_i8_avx512, gs_screen_i8_avx512bw, gs_screen_i8_neon;
+gs_stream_fn gs_stream_i8_avx2, gs_stream_i8_avx512, gs_stream_i8_avx512bw, gs_stream_i8_neon;
 
 /* Calls an inline tile function with count as a constant, so that its sums stay in registers. */
 /* clang-format off */

@@ -1,6 +1,9 @@
-/* AVX-512 VNNI tier of the int8 screen.
+/* The two AVX-512 tiers of the int8 screen.
  *
- * Tile: 4 panels x 6 queries, in 24 of the 32 registers. One vpdpbusd takes a whole line. */
+ * Tile: 4 panels x 6 queries, in 24 of the 32 registers. One vpdpbusd takes a whole line.
+ * GS_NO_VNNI builds it for processors that lack that instruction. Sums then stay in 16 bits for a
+ * chunk, as in screen_avx2.c. */
+#include "base/arith.h"
 #include "cpu/kernels/screen.h"
 #include "cpu/kernels/vec.h"
 
@@ -15,14 +18,40 @@
 
 #define TILE_PANELS 4
 
+#ifdef GS_NO_VNNI
+#define NARROW_SUMS true
+#define KERNEL(name) name##_avx512bw
+#else
+#define NARROW_SUMS false
+#define KERNEL(name) name##_avx512
+#endif
+
 STEP __m512i add_products(__m512i sum, __m512i rows, __m512i query) {
-#ifdef GS_USE_SIMDE
+#if defined(GS_USE_SIMDE) && defined(GS_NO_VNNI)
+    sum = _mm512_add_epi16(sum, _mm512_maddubs_epi16(rows, query));
+#elif defined(GS_USE_SIMDE)
     sum = _mm512_dpbusd_epi32(sum, rows, query);
+#elif defined(GS_NO_VNNI)
+    __m512i products;
+    __asm__("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0"
+            : "+v"(sum), "=v"(products)
+            : "v"(rows), "v"(query));
 #else
     /* As assembly because GCC copies each sum to another register and back around the intrinsic. */
     __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(rows), "v"(query));
 #endif
     return sum;
+}
+
+/* The 32-bit dot products up to the end of a chunk, from those before it and its own sums. */
+STEP __m512i add_chunk(const __m512i *totals, __m512i sums, int64_t chunk) {
+    if (!NARROW_SUMS) return sums;
+    sums = _mm512_madd_epi16(sums, _mm512_set1_epi16(1));
+    return chunk ? _mm512_add_epi32(*totals, sums) : sums;
+}
+
+GS_INLINE int64_t chunk_end(const gs_panel_shape *shape, int64_t chunk) {
+    return NARROW_SUMS ? gs_min((chunk + 1) * shape->chunk_groups, shape->groups) : shape->groups;
 }
 
 GS_READS_SPARE_LANES STEP __m512i load_once(const uint8_t *line) {
@@ -73,20 +102,18 @@ static uint64_t panels_with_survivors(const uint16_t *masks, int64_t count) {
     return ~empty & UINT64_MAX >> (64 - count);
 }
 
-GS_READS_SPARE_LANES GS_INLINE void screen_panels(const int count, const int width,
-                                                  gs_panel_shape shape, gs_panel_run *run,
-                                                  int64_t first,
-                                                  const gs_screen_query *const *queries,
-                                                  gs_screen_hits *hits, survivors masks) {
-    const uint8_t *panel = run->panels + first * shape.bytes;
-    __m512i sums[GS_TILE_QUERIES][TILE_PANELS];
+GS_READS_SPARE_LANES GS_INLINE void sum_chunk(const int count, const int width,
+                                              gs_panel_shape shape, gs_panel_run *run,
+                                              const uint8_t *panel,
+                                              const gs_screen_query *const *queries, int64_t chunk,
+                                              __m512i sums[][TILE_PANELS]) {
     GS_UNROLL
     for (int q = 0; q < count; q++) {
         GS_UNROLL
         for (int p = 0; p < width; p++)
-            sums[q][p] = broadcast(queries[q]->starts);
+            sums[q][p] = broadcast(queries[q]->starts + chunk);
     }
-    int64_t g = 0;
+    int64_t g = chunk * shape.chunk_groups, end = chunk_end(&shape, chunk);
     do {
         gs_look_ahead(run->ahead += run->ahead_step * (uintptr_t)width / 2);
         __m512i rows[TILE_PANELS];
@@ -100,7 +127,28 @@ GS_READS_SPARE_LANES GS_INLINE void screen_panels(const int count, const int wid
             for (int p = 0; p < width; p++)
                 sums[q][p] = add_products(sums[q][p], rows[p], query);
         }
-    } while (++g < shape.groups);
+    } while (++g < end);
+}
+
+GS_READS_SPARE_LANES GS_INLINE void screen_panels(const int count, const int width,
+                                                  gs_panel_shape shape, gs_panel_run *run,
+                                                  int64_t first,
+                                                  const gs_screen_query *const *queries,
+                                                  gs_screen_hits *hits, survivors masks) {
+    const uint8_t *panel = run->panels + first * shape.bytes;
+    __m512i sums[GS_TILE_QUERIES][TILE_PANELS], totals[GS_TILE_QUERIES][TILE_PANELS];
+    int64_t chunk = 0;
+    for (;; chunk++) {
+        sum_chunk(count, width, shape, run, panel, queries, chunk, sums);
+        if (chunk_end(&shape, chunk) == shape.groups) break;
+        GS_UNROLL
+        for (int q = 0; q < count; q++) {
+            GS_UNROLL
+            for (int p = 0; p < width; p++)
+                totals[q][p] = add_chunk(&totals[q][p], sums[q][p], chunk);
+        }
+        __asm__ volatile("" : : "r"(totals) : "memory"); /* keeps the totals out of registers */
+    }
     GS_UNROLL
     for (int q = 0; q < count; q++) {
         /* Or GCC loads every weight and line first, and spills the sums to make room. */
@@ -110,9 +158,10 @@ GS_READS_SPARE_LANES GS_INLINE void screen_panels(const int count, const int wid
                                 _mm512_set1_ps(w->slack), _mm512_set1_ps(w->constant)};
         GS_UNROLL
         for (int p = 0; p < width; p++)
-            masks[q][first + p] = record(
-                sums[q][p], (const __m512 *)gs_panel_floats(&shape, panel + p * shape.bytes, 0),
-                &weights, hits[q].products[first + p]);
+            masks[q][first + p] =
+                record(add_chunk(&totals[q][p], sums[q][p], chunk),
+                       (const __m512 *)gs_panel_floats(&shape, panel + p * shape.bytes, 0),
+                       &weights, hits[q].products[first + p]);
     }
 }
 
@@ -135,36 +184,43 @@ GS_READS_SPARE_LANES GS_INLINE void screen_tile(const int count, gs_panel_shape 
         hits[q].found = panels_with_survivors(masks[q], run.count);
 }
 
-GS_READS_SPARE_LANES void gs_screen_i8_avx512(const gs_panel_shape *shape, const gs_panel_run *run,
-                                              const gs_screen_query *const *queries,
-                                              int query_count, gs_screen_hits *hits) {
+GS_READS_SPARE_LANES void KERNEL(gs_screen_i8)(const gs_panel_shape *shape, const gs_panel_run *run,
+                                               const gs_screen_query *const *queries,
+                                               int query_count, gs_screen_hits *hits) {
     GS_FOR_TILE_SIZE(screen_tile, query_count, *shape, *run, queries, hits);
 }
 
-GS_READS_SPARE_LANES void gs_stream_i8_avx512(const gs_panel_shape *shape,
-                                              const uint8_t *const *panels, int64_t length,
-                                              const gs_screen_query *query,
-                                              float (*products)[GS_PANEL_ROWS]) {
+GS_READS_SPARE_LANES void KERNEL(gs_stream_i8)(const gs_panel_shape *shape,
+                                               const uint8_t *const *panels, int64_t length,
+                                               const gs_screen_query *query,
+                                               float (*products)[GS_PANEL_ROWS]) {
     for (int64_t i = 0; i < length; i++) {
         const uint8_t *now[GS_STREAMS];
         gs_stream_panels(panels, length, i, now);
-        __m512i sums[GS_STREAMS];
-        GS_UNROLL
-        for (int s = 0; s < GS_STREAMS; s++)
-            sums[s] = broadcast(query->starts);
-        for (int64_t g = 0; g < shape->groups; g++) {
-            __m512i codes = broadcast(query->codes + g * 4);
+        __m512i sums[GS_STREAMS], totals[GS_STREAMS];
+        int64_t chunk = 0, g = 0;
+        do {
             GS_UNROLL
-            for (int s = 0; s < GS_STREAMS; s++) {
-                const uint8_t *line = now[s] + g * GS_LINE_BYTES;
-                __builtin_prefetch(line + GS_AHEAD_BYTES);
-                sums[s] = add_products(sums[s], *(const __m512i *)line, codes);
+            for (int s = 0; s < GS_STREAMS; s++)
+                sums[s] = broadcast(query->starts + chunk);
+            for (int64_t end = chunk_end(shape, chunk); g < end; g++) {
+                __m512i codes = broadcast(query->codes + g * 4);
+                GS_UNROLL
+                for (int s = 0; s < GS_STREAMS; s++) {
+                    const uint8_t *line = now[s] + g * GS_LINE_BYTES;
+                    __builtin_prefetch(line + GS_AHEAD_BYTES);
+                    sums[s] = add_products(sums[s], *(const __m512i *)line, codes);
+                }
             }
-        }
+            GS_UNROLL
+            for (int s = 0; s < GS_STREAMS; s++)
+                totals[s] = add_chunk(&totals[s], sums[s], chunk);
+            chunk++;
+        } while (g < shape->groups);
         GS_UNROLL
         for (int s = 0; s < GS_STREAMS; s++) {
             const __m512 *scales = (const __m512 *)gs_panel_floats(shape, now[s], GS_LINE_SCALE);
-            _mm512_store_ps(products[s * length + i], _mm512_mul_ps(to_floats(sums[s]), *scales));
+            _mm512_store_ps(products[s * length + i], _mm512_mul_ps(to_floats(totals[s]), *scales));
         }
     }
 }

@@ -2,7 +2,6 @@
 #include "cpu/ops/kernels.h"
 #include "cpu/tier.h"
 #include <pthread.h>
-#include <string.h>
 
 #define DECLARE_REAL(type, set)                                                                    \
     extern gs_map_fn *const gs_##type##_maps_##set[], *const gs_##type##_stream_maps_##set[];      \
@@ -29,9 +28,8 @@ static void choose(void) {
     const gs_tier *tier = gs_tier_get();
     if (tier->distance == &gs_distance_kernels_baseline) return;
     chosen++;
-    /* The tier's name alone is not enough, since SIMDe may be standing in for the processor. */
-    if (strcmp(tier->name, "avx512") == 0 && __builtin_cpu_supports("avx512vl") &&
-        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw"))
+    if (tier->distance != &gs_distance_kernels_avx2 && __builtin_cpu_supports("avx512vl") &&
+        __builtin_cpu_supports("avx512dq"))
         chosen++;
 #endif
 }

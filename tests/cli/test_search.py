@@ -1,6 +1,5 @@
 """gsearch search, and the usage that every command shares."""
 
-import platform
 
 import numpy as np
 import pytest
@@ -76,7 +75,9 @@ def test_output_is_the_same_for_any_threads_batch_and_tier(flags):
     for more in (["--threads", 1], ["--threads", 5], ["--batch", 1], ["--batch", 33]):
         assert run("search", *files, *flags, *more).stdout == expected
     tiers = {"blas", info()["cpu_tier"]}
-    if "avx512" in tiers and platform.machine() == "x86_64":
+    if "avx512" in tiers:
+        tiers.add("avx512bw")
+    if "avx512bw" in tiers:
         tiers.add("avx2")
     for tier in tiers:
         assert run("search", *files, *flags, env={"GSEARCH_CPU": tier}).stdout == expected

@@ -121,10 +121,10 @@ float scalar_key(gs_metric metric, const float *query, const float *row, int64_t
                     sqrtf(scalar_sum(false, row, row, dim))));
 }
 
-int runnable_tiers(gs_tier tiers[4]) {
-    static const char *const names[] = {"avx512", "avx2", "neon", "blas"};
+int runnable_tiers(gs_tier tiers[MOST_TIERS]) {
+    static const char *const names[MOST_TIERS] = {"avx512", "avx512bw", "avx2", "neon", "blas"};
     int count = 0;
-    for (int i = 0; i < 4; i++)
+    for (int i = 0; i < MOST_TIERS; i++)
         count += gs_tier_find(names[i], &tiers[count], NULL) == GS_OK;
     return count;
 }

@@ -34,7 +34,9 @@ void fixture_release(fixture *f);
 /* The reference distance as a plain loop, negated for ip and cosine. */
 float scalar_key(gs_metric metric, const float *query, const float *row, int64_t dim);
 
+#define MOST_TIERS 5
+
 /* Fills tiers with those that this processor runs, and returns how many. */
-int runnable_tiers(gs_tier tiers[4]);
+int runnable_tiers(gs_tier tiers[MOST_TIERS]);
 
 #endif

@@ -92,7 +92,7 @@ static int64_t count_dropped(const fixture *f, const gs_tier *tier, float tighte
 }
 
 static void expect_sound(gs_dtype storage, int64_t dim, int64_t axes) {
-    gs_tier tiers[4];
+    gs_tier tiers[MOST_TIERS];
     int tier_count = runnable_tiers(tiers), tried = 0;
     for (gs_metric metric = GS_METRIC_L2; metric <= GS_METRIC_COSINE; metric++) {
         for (strain kind = 0; kind < STRAIN_COUNT; kind++) {
@@ -131,7 +131,7 @@ Test(bound, sketches_keep_every_row_at_its_own_distance) {
 }
 
 Test(bound, a_row_a_fifth_worse_than_the_limit_is_dropped) {
-    gs_tier tiers[4];
+    gs_tier tiers[MOST_TIERS];
     fixture f;
     cr_assert(fixture_init(&f, STRAIN_OFFSET, (gs_row_format){64, GS_METRIC_L2, GS_F32}, 0, ROWS,
                            QUERIES));

@@ -61,7 +61,7 @@ static int64_t wrong_products(const fixture *f, const gs_tier *tier, int count, 
 }
 
 Test(kernels, screens_give_exact_products_for_every_tile_size) {
-    gs_tier tiers[4];
+    gs_tier tiers[MOST_TIERS];
     int tier_count = runnable_tiers(tiers) - 1;
     if (tier_count == 0) cr_skip_test("this processor has no int8 kernel");
     for (int64_t dim = 4; dim <= MOST_DIM; dim += 20) {
@@ -81,7 +81,7 @@ Test(kernels, screens_give_exact_products_for_every_tile_size) {
 
 Test(kernels, distances_follow_the_one_summation_order) {
     const gs_distance_kernels *sets[5] = {&gs_distance_kernels_baseline};
-    gs_tier tiers[4];
+    gs_tier tiers[MOST_TIERS];
     int tier_count = runnable_tiers(tiers);
     for (int t = 0; t < tier_count; t++)
         sets[t + 1] = tiers[t].distance;
@@ -171,7 +171,7 @@ static int64_t wrong_merges(const gs_rank_kernels *rank, uint64_t *state) {
 }
 
 Test(kernels, merges_keep_the_best_in_order_of_key_and_id) {
-    gs_tier tiers[4];
+    gs_tier tiers[MOST_TIERS];
     int tier_count = runnable_tiers(tiers);
     uint64_t state = 1;
     for (int round = 0; round < 300; round++) {
