@@ -10,6 +10,8 @@
 #ifdef GS_USE_SIMDE
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #include <simde/x86/avx512.h>
+#undef _mm512_madd_epi16 /* SIMDe 0.7 gives this alias the wrong parameters */
+#define _mm512_madd_epi16 simde_mm512_madd_epi16
 /* Inlined into every unrolled tile, the emulated instructions take minutes to compile. */
 #define STEP static __attribute__((noinline))
 #else

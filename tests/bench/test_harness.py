@@ -63,7 +63,9 @@ def test_frontier_drops_beaten_points():
     assert plot.frontier(points) == [(0.8, 70), (0.95, 60), (0.99, 10)]
 
 
-@pytest.mark.parametrize(("kernels", "met"), [("avx2", True), ("avx512bw", True), ("avx512", False)])
+@pytest.mark.parametrize(
+    ("kernels", "met"), [("avx2", True), ("avx512bw", True), ("avx512", False)]
+)
 def test_verdicts_follow_the_tier_and_the_direction(tmp_path, kernels, met):
     path = tmp_path / "results.json"
     session = Session(2, 3, 0, 1, None, None, [], False, path, {"gsearch": {"kernels": kernels}})
