@@ -27,6 +27,7 @@ function(gs_configure target)
   endif()
   if(GSEARCH_FUZZ)
     target_compile_options(${target} PRIVATE -fsanitize=fuzzer-no-link)
+    target_compile_definitions(${target} PRIVATE GS_FUZZ)
   endif()
 endfunction()
 

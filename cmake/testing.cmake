@@ -1,6 +1,7 @@
 # Declaring tests. Every kind takes:
 #   LABELS       slow: left out of the quick run. race: run under ThreadSanitizer.
 #                no_sanitizer: left out of the run under AddressSanitizer.
+#                once: too slow to run twice, so a full run has it only under AddressSanitizer.
 #   ENVIRONMENT  NAME=value entries.
 #   TIMEOUT      seconds; 600 by default.
 # Every test finds the folder of real sample files, which may be absent, in $GSEARCH_SAMPLES, and

@@ -10,9 +10,15 @@
 #include <stdint.h>
 #include <string.h>
 
+#ifdef GS_FUZZ
+/* With the fuzzer's checks in every copy, inlined and unrolled kernels take minutes to compile. */
+#define GS_INLINE static inline
+#define GS_UNROLL
+#else
 #define GS_INLINE static inline __attribute__((always_inline))
 /* Loops over register arrays must unroll fully, or the arrays live in memory. */
 #define GS_UNROLL _Pragma("GCC unroll 8")
+#endif
 
 #if defined(__AVX2__) && defined(__FMA__) && defined(__F16C__)
 #include "cpu/kernels/vec_avx2.h"

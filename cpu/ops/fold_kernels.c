@@ -3,7 +3,11 @@
 #include "cpu/ops/real.h"
 #include "expr/program.h"
 
+#ifdef GS_FUZZ
+#define UNROLL /* as in cpu/kernels/vec.h */
+#else
 #define UNROLL _Pragma("GCC unroll 16")
+#endif
 
 typedef lane_bits mask __attribute__((vector_size(VECTOR_BYTES)));
 enum { VECTORS = GS_PARTIALS / LANES };

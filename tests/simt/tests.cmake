@@ -19,14 +19,17 @@ gs_add_command_test(simt_tensors COMMAND tensor_checks --device cuda --scale 0.0
 if(TARGET conformance)
   # In parts, so that they share the cores. The last takes whatever the others do not name.
   set(run conformance --device cuda --scale 0.02)
-  set(others "")
-  foreach(part counts filters memory model screen)
+  set(others --except screen/)
+  foreach(part counts filters memory model)
     gs_add_command_test(simt_conformance_${part} COMMAND ${run} ${part}/
-                        ENVIRONMENT ${module} LABELS slow)
+                        ENVIRONMENT ${module} LABELS slow once)
     list(APPEND others --except ${part}/)
   endforeach()
   gs_add_command_test(simt_conformance_others COMMAND ${run} ${others}
-                      ENVIRONMENT ${module} LABELS slow)
+                      ENVIRONMENT ${module} LABELS slow once)
+  # These need many rows. simt_scan overflows the same buffers under the sanitizers.
+  gs_add_command_test(simt_conformance_screen COMMAND ${run} screen/
+                      ENVIRONMENT ${module} LABELS slow no_sanitizer)
 endif()
 gs_add_command_test(simt_index_file ENVIRONMENT ${module} LABELS no_sanitizer
   COMMAND index_file --device cuda --scale 0.05 round_trip/bytes round_trip/every_metric saving/each)
