@@ -1,6 +1,5 @@
 """gsearch search, and the usage that every command shares."""
 
-
 import numpy as np
 import pytest
 from program import (
