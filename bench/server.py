@@ -19,6 +19,7 @@ import json
 import os
 import random
 import re
+import shutil
 import statistics
 import subprocess
 import sys
@@ -321,6 +322,8 @@ def main() -> None:
     args = parser.parse_args()
     if unknown := set(args.cases) - cases.keys():
         parser.error(f"unknown case {unknown.pop()}")
+    if {"overhead", "search"} & set(args.cases) and not shutil.which("wrk"):
+        parser.error("overhead and search need the load generator wrk on the PATH")
     with tempfile.TemporaryDirectory(dir=args.scratch) as scratch:
         for case in args.cases:
             cases[case](Bench(args, Path(scratch)))
