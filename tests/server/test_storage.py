@@ -71,6 +71,11 @@ def test_a_change_of_many_slices_is_replayed_whole(serve):
         assert np.array_equal(np.float32(index.row(9000 + i)["vector"]), rows[i])
 
 
+def database_bytes(server, suffix=""):
+    (path,) = server.data.rglob("data.sqlite" + suffix)
+    return path.stat().st_size
+
+
 def test_snapshots_keep_the_journal_and_the_folder_small(serve):
     server = serve("--snapshot-bytes", "1M")
     index = server.client().create("x", dim=256)
@@ -80,8 +85,27 @@ def test_snapshots_keep_the_journal_and_the_folder_small(serve):
     index = server.crash_and_restart().index("x")
     assert index.metric("journal_bytes") < 2**20
     assert np.array_equal(np.float32(index.row(9)["vector"]), normal(39, 500, 256)[9])
+    wait_until(lambda: database_bytes(server) < 2 * 2**20)
     server.stop()
     assert sum(path.stat().st_size for path in server.data.rglob("*")) < 4 * 2**20
+
+
+def test_giving_back_a_long_journal_needs_little_room(serve):
+    rows = normal(1, 2000, 256)
+    first = serve("--snapshot-bytes", "1G")
+    index = first.client().create("x", dim=256)
+    for _ in range(20):
+        index.post("/vectors", npy(rows, np.arange(2000))).ok()
+    # These pages lie behind the journal's, and have to move.
+    index.add(rows[:100], ids=list(range(100)), metadata=[{"a": "x" * 5000}] * 100)
+    first.stop()
+    assert database_bytes(first) > 38 * 2**20
+
+    server = serve("--snapshot-bytes", "1M")
+    wait_until(lambda: database_bytes(server) < 4 * 2**20)
+    assert database_bytes(server, "-wal") < 16 * 2**20
+    index = server.crash_and_restart().index("x")
+    assert (index.rows(), index.row(99)["metadata"]) == (2000, {"a": "x" * 5000})
 
 
 def add_until_full(index):

@@ -145,3 +145,21 @@ void gs_database_checkpoint(gs_database *db) {
         sqlite3_wal_checkpoint_v2(db->connection, NULL, SQLITE_CHECKPOINT_RESTART, &pages, &moved);
     if (code == SQLITE_OK) db->wal_bytes = 0;
 }
+
+static gs_status has_free_pages(gs_database *db, bool *any, gs_error *err) {
+    sqlite3_stmt *count;
+    gs_status status = gs_database_prepare(db, "PRAGMA freelist_count", &count, err);
+    while (status == GS_OK && gs_database_next(db, count, &status, err))
+        *any = sqlite3_column_int64(count, 0) > 0;
+    return status;
+}
+
+/* SQLite writes each page that it gives up to the log. All at once, that would keep changes waiting
+ * for longer than a snapshot does, and need as much room as it frees. */
+gs_status gs_database_shrink(gs_database *db, bool *more, gs_error *err) {
+    gs_status status = has_free_pages(db, more, err);
+    if (status != GS_OK || !*more) return status;
+    status = gs_database_exec(db, "PRAGMA incremental_vacuum(512)", err);
+    gs_database_checkpoint(db);
+    return status == GS_OK ? has_free_pages(db, more, err) : status;
+}

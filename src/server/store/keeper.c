@@ -1,4 +1,4 @@
-/* The background thread that takes snapshots and checkpoints. */
+/* The background thread that takes snapshots and checkpoints, and gives back disk space. */
 #include "server/store/keeper.h"
 
 #include "base/arith.h"
@@ -25,11 +25,14 @@ static double journal_length(const gs_keeper *keeper, const gs_store *store) {
                 (double)store->journal_ms / (double)ms);
 }
 
+static bool is_paused(const gs_store *store) {
+    return gs_seconds() - store->changed_at >= PAUSE_SECONDS;
+}
+
 /* Changes wait during a snapshot, so it holds out for a pause in them, but not for ever. */
 static bool snapshot_is_due(const gs_keeper *keeper, const gs_store *store) {
-    double now = gs_seconds();
-    bool paused = now - store->changed_at >= PAUSE_SECONDS;
-    return now >= store->retry_at && journal_length(keeper, store) >= (paused ? 1 : OVERDUE_LENGTH);
+    return gs_seconds() >= store->retry_at &&
+           journal_length(keeper, store) >= (is_paused(store) ? 1 : OVERDUE_LENGTH);
 }
 
 static bool keep_going(void *user, const char *stage, int64_t done, int64_t total) {
@@ -38,10 +41,23 @@ static bool keep_going(void *user, const char *stage, int64_t done, int64_t tota
     return !keeper->stopping && !keeper->current->discarded;
 }
 
-static void tend(gs_keeper *keeper, gs_store *store) {
-    if (store->wal_bytes >= CHECKPOINT_BYTES) gs_store_checkpoint(store);
-    if (!snapshot_is_due(keeper, store)) return;
+static void wake(gs_keeper *keeper) {
+    if (!atomic_exchange(&keeper->woken, true)) sem_post(&keeper->wake);
+}
 
+/* A step in each round. The rounds follow at once only while no change could be kept waiting. */
+static void shrink(gs_keeper *keeper, gs_store *store) {
+    gs_error err;
+    if (gs_store_shrink(store, &err) != GS_OK) {
+        store->retry_at = gs_seconds() + RETRY_SECONDS;
+        gs_log("shrinking the database of %s failed, and will be tried again: %s", store->name,
+               err.message);
+    } else if (store->can_shrink && is_paused(store)) {
+        wake(keeper);
+    }
+}
+
+static void take_snapshot(gs_keeper *keeper, gs_store *store) {
     double start = gs_seconds();
     gs_error err;
     keeper->current = store;
@@ -57,6 +73,14 @@ static void tend(gs_keeper *keeper, gs_store *store) {
         store->retry_at = gs_seconds() + RETRY_SECONDS + 10 * seconds;
         gs_log("snapshot of %s failed, and will be tried again: %s", store->name, err.message);
     }
+}
+
+static void tend(gs_keeper *keeper, gs_store *store) {
+    bool loading = store->wal_bytes >= CHECKPOINT_BYTES;
+    if (loading) gs_store_checkpoint(store);
+    if (snapshot_is_due(keeper, store)) take_snapshot(keeper, store);
+    /* A bulk load is about to use the free pages again. */
+    if (store->can_shrink && !loading && gs_seconds() >= store->retry_at) shrink(keeper, store);
 }
 
 static void *run(void *user) {
@@ -83,8 +107,7 @@ gs_status gs_keeper_start(gs_keeper *keeper, gs_catalog *catalog, int64_t snapsh
 }
 
 void gs_keeper_notice(gs_keeper *keeper, const gs_store *store) {
-    if (store->wal_bytes < CHECKPOINT_BYTES && !snapshot_is_due(keeper, store)) return;
-    if (!atomic_exchange(&keeper->woken, true)) sem_post(&keeper->wake);
+    if (store->wal_bytes >= CHECKPOINT_BYTES || snapshot_is_due(keeper, store)) wake(keeper);
 }
 
 void gs_keeper_stop(gs_keeper *keeper) {

@@ -1,4 +1,4 @@
-/* The background thread that takes snapshots and checkpoints. */
+/* The background thread that takes snapshots and checkpoints, and gives back disk space. */
 #ifndef GS_SERVER_KEEPER_H
 #define GS_SERVER_KEEPER_H
 

@@ -172,6 +172,7 @@ gs_status gs_store_open(const char *folder, const gs_placement *forced, gs_progr
     int64_t bytes = 0;
     if (status == GS_OK)
         status = gs_journal_replay(&store->writer, store->index, progress, &bytes, err);
+    store->can_shrink = true;
     store->journal_bytes = bytes;
     store->journal_ms = (int64_t)((gs_seconds() - start) * 1000);
     return finish(store, status, out, err);
@@ -282,16 +283,24 @@ void gs_store_checkpoint(gs_store *store) {
     pthread_mutex_unlock(&store->writing);
 }
 
+gs_status gs_store_shrink(gs_store *store, gs_error *err) {
+    bool more = true;
+    pthread_mutex_lock(&store->writing);
+    gs_status status = gs_database_shrink(&store->writer, &more, err);
+    store->wal_bytes = store->writer.wal_bytes;
+    pthread_mutex_unlock(&store->writing);
+    store->can_shrink = more;
+    return status;
+}
+
 static gs_status trim(gs_store *store, int64_t last, gs_error *err) {
     gs_status status = GS_OK;
     for (bool more = true; more && status == GS_OK;) {
         pthread_mutex_lock(&store->writing);
         status = gs_journal_trim(&store->writer, last, &more, err);
-        /* Returns the free pages to the file system. */
-        if (status == GS_OK && !more)
-            status = gs_database_exec(&store->writer, "PRAGMA incremental_vacuum", err);
         pthread_mutex_unlock(&store->writing);
     }
+    store->can_shrink = true;
     gs_store_checkpoint(store);
     return status;
 }

@@ -49,6 +49,7 @@ typedef struct gs_store {
     /* These decide when the keeper has work, and publish nothing else. */
     atomic_llong journal_bytes, journal_ms, snapshot_bytes, wal_bytes;
     atomic_llong snapshot_ms, snapshots, snapshot_failures;
+    atomic_bool can_shrink;
     _Atomic double changed_at, retry_at; /* in gs_seconds; changed_at is infinite during a change */
 } gs_store;
 
@@ -79,5 +80,7 @@ gs_status gs_store_print_metadata(gs_store *store, int64_t id, gs_printer *text,
 /* Saves the index, and drops the changes that the file now holds. One thread at a time. */
 gs_status gs_store_snapshot(gs_store *store, gs_progress progress, gs_error *err);
 void gs_store_checkpoint(gs_store *store);
+/* One short step in giving back the disk space of dropped changes. */
+gs_status gs_store_shrink(gs_store *store, gs_error *err);
 
 #endif
