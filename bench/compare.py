@@ -32,6 +32,7 @@ from pathlib import Path
 import gsearch
 from harness import against_faiss, dataset, growth, limits, living, peers, persistence, truth
 from harness.engines import Engine, Faiss, Gsearch
+from harness.fair_blas import better_kernels
 from harness.session import Session, print_line, started
 
 PER_SET = {
@@ -101,11 +102,12 @@ def describe_machine(session: Session) -> None:
 
     describe("gsearch", Gsearch("l2", session.threads))
     describe("faiss", Faiss("l2", session.threads))
-    # The OpenBLAS in FAISS's wheel takes a CPU that it does not know for one of 2004. Beating that
-    # would prove nothing, so it is told the right kernels.
-    if session.blas_kernels("faiss") == "Prescott":
-        os.environ["OPENBLAS_CORETYPE"] = session.blas_kernels("gsearch")
+    tier = session.machine["gsearch"]["kernels"]
+    if wanted := better_kernels(tier, session.faiss_kernels()):
+        os.environ["OPENBLAS_CORETYPE"] = wanted
         describe("faiss", Faiss("l2", session.threads))
+        if better_kernels(tier, session.faiss_kernels()):
+            sys.exit(f"FAISS's OpenBLAS runs {session.faiss_kernels()} when asked for {wanted}")
     for name in ("gsearch", "faiss"):
         print(name, "; ".join(session.machine[name].values()))
     print()

@@ -83,8 +83,9 @@ def ivf(session: Session, data: Dataset) -> None:
 
 
 def _on_blas(session: Session, data: Dataset, queries: Rows) -> list[float]:
-    """Speeds of the default tier, the blas tier, and FAISS held to the blas tier's kernels."""
-    same = {"OPENBLAS_CORETYPE": session.blas_kernels("gsearch")}
+    """Speeds of the default tier, the blas tier held to FAISS's kernels, and FAISS."""
+    kernels = session.faiss_kernels()
+    same = {"OPENBLAS_CORETYPE": kernels} if kernels else {}
     with (
         started(Gsearch(data.metric, session.threads)) as default,
         started(Gsearch(data.metric, session.threads), {"GSEARCH_CPU": "blas", **same}) as ours,

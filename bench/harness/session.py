@@ -62,9 +62,10 @@ class Session:
     results: list[Result] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)
 
-    def blas_kernels(self, side: str) -> str:
-        """The name of the OpenBLAS kernels that "gsearch" or "faiss" runs."""
-        return "".join(re.findall(r"\w+", self.machine[side]["blas"])[-1:])
+    def faiss_kernels(self) -> str:
+        """The name of the OpenBLAS kernels that FAISS runs; empty if it has another BLAS."""
+        found = re.search(r"openblas \S+ (\w+)", self.machine["faiss"]["blas"])
+        return found[1] if found else ""
 
     def in_turns(self, *sides: Callable[[], float]) -> list[float]:
         """The median of each side's seconds. Turns go on until both the rounds and the time are up.

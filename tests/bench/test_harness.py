@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 from harness import dataset, plot, truth, tuning
+from harness.fair_blas import better_kernels
 from harness.session import Session, Target, at_most
 
 
@@ -75,3 +76,21 @@ def test_verdicts_follow_the_tier_and_the_direction(tmp_path, kernels, met):
     results = json.loads(path.read_text())["results"]
     assert [(r["ratio"], r["met"]) for r in results] == [(3, met), (3, met), (3, False)]
     assert session.in_turns(iter([9, 1, 2]).__next__, iter([5, 5, 70]).__next__) == [2, 5]
+
+
+@pytest.mark.parametrize(
+    ("tier", "chosen", "wanted"),
+    [
+        ("avx512", "Barcelona", "SkylakeX"),
+        ("avx512", "Prescott", "SkylakeX"),
+        ("avx512", "Zen", "SkylakeX"),
+        ("avx512bw", "SkylakeX", None),
+        ("avx2", "Prescott", "Haswell"),
+        ("avx2", "Zen", None),
+        ("avx2", "SkylakeX", None),
+        ("neon", "neoversen1", None),
+        ("avx512", "", None),
+    ],
+)
+def test_faiss_is_kept_off_kernels_older_than_the_cpu(tier, chosen, wanted):
+    assert better_kernels(tier, chosen) == wanted
