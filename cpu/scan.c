@@ -11,7 +11,8 @@
 #include "cpu/encode.h"
 #include "cpu/sweep.h"
 
-#define DEFAULT_THREAD_BYTES ((size_t)48 << 20)
+/* A sweeper takes three quarters, which the allocator reuses; a larger one gets fresh pages. */
+#define DEFAULT_THREAD_BYTES ((size_t)38 << 20)
 /* To measure these again, compare `gsearch bench --batch N --threads T` over N and T. */
 #define CODE_BYTES_FOR_A_THREAD (256 << 10) /* less work than this does not repay a wake-up */
 #define QUERIES_TO_OUTRUN_MEMORY 24         /* with fewer, reading the codes is what costs */
