@@ -107,6 +107,8 @@ def op_cases(a: Array, b: Array, c: Array) -> Iterator[Case]:
         x, y, z = (array[:rows].astype(dtype) for array in (a, b, c))
         yield Case(f"a * b, {x.dtype.name}", "multiply", [x, y], z, np.multiply)
         yield Case(f"exp(a), {x.dtype.name}", "exp", [x], z, np.exp)
+        if dtype is np.float64:
+            yield Case("pow(a, b), float64", "pow", [x, y], z, np.power)
     column = np.empty((a.size // 128, 1), np.float32)
     yield Case("row sums", "copy", [a], column[: len(a)], along(np.sum, 1))
     yield Case("row maxima", "copy", [a], column[: len(a)], along(np.max, 1), MAX)

@@ -1,7 +1,11 @@
 /* Elementwise loops for one float type. */
+#include "base/arith.h"
 #include "cpu/ops/kernels.h"
 #include "cpu/ops/real.h"
 #include <float.h>
+
+#define REAL_MIN GS_REAL(FLT_MIN, DBL_MIN)
+#define REAL_MAX GS_REAL(FLT_MAX, DBL_MAX)
 
 /* The output is either apart from an input or the same as it, so no step depends on another. */
 #ifdef __clang__
@@ -30,14 +34,15 @@
 GS_OP_TABLE(MAP_LOOP)
 
 #ifdef __AVX2__
-static void stream_line_by(gs_map_fn *map, const real *first, const real *second, real *out) {
+static void stream_line_by(gs_map_fn *map, const real *in, real *out) {
     real line[LINE];
-    map(first, second, NULL, line, LINE);
+    map(in, NULL, NULL, line, LINE);
     gs_line_stream(line, out);
 }
 
-/* A line that is not usual goes to the table's loop. That call is kept out of the inner loop, whose
- * constants it would evict. The loop over a line is vectorised only if it is not unrolled first. */
+/* A function of one input may find a line unusual, which goes to the table's loop. That call is
+ * kept out of the inner loop, whose constants it would evict. The loop over a line is vectorised
+ * only if it is not unrolled first. */
 #define STREAM_LOOP(function, id, inputs, is_usual, value)                                         \
     LOOP __attribute__((unused)) void function(const void *first, const void *second,              \
                                                const void *third, void *out, int64_t count) {      \
@@ -50,9 +55,7 @@ static void stream_line_by(gs_map_fn *map, const real *first, const real *second
                 _Pragma("GCC unroll 1") EACH_ELEMENT(inputs, value, at, LINE, line)                \
                     gs_line_stream(line, (real *)out + at);                                        \
             }                                                                                      \
-            if (at < count)                                                                        \
-                stream_line_by(map_##id, sources[0] + at, sources[(inputs) > 1] + at,              \
-                               (real *)out + at);                                                  \
+            if (at < count) stream_line_by(map_##id, sources[0] + at, (real *)out + at);           \
         }                                                                                          \
     }
 #define STREAM_ENTRY(id, name, inputs, value) stream_##id,
@@ -105,8 +108,7 @@ INLINE bool line_within(const real *values, real lowest, real highest) {
 #define sine_in_range GS_REAL(gs_sine_in_range, gs_sine_in_range_f64)
 SHORT_LOOPS(SIN, -GS_SINE_RANGE, GS_SINE_RANGE, sine_in_range(a, 0))
 SHORT_LOOPS(COS, -GS_SINE_RANGE, GS_SINE_RANGE, sine_in_range(a, 1))
-SHORT_LOOPS(LOG, GS_REAL(FLT_MIN, DBL_MIN), GS_REAL(FLT_MAX, DBL_MAX),
-            GS_REAL(gs_log_in_range, gs_log_in_range_f64)(a, 0))
+SHORT_LOOPS(LOG, REAL_MIN, REAL_MAX, GS_REAL(gs_log_in_range, gs_log_in_range_f64)(a, 0))
 #define map_SIN map_usual_SIN
 #define map_COS map_usual_COS
 #define map_LOG map_usual_LOG
@@ -118,23 +120,44 @@ SHORT_LOOPS(LOG, GS_REAL(FLT_MIN, DBL_MIN), GS_REAL(FLT_MAX, DBL_MAX),
 SHORT_LOOPS(EXP, -GS_EXP_RANGE, GS_EXP_RANGE, gs_exp_in_range(a))
 #define map_EXP map_usual_EXP
 #define stream_EXP stream_usual_EXP
+#endif
+
+enum { POWER_PIECE = 8 * LINE };
+
+/* In two passes, since the processor cannot overlap chains of steps as long as a whole power's. */
+INLINE void power_of_piece(const real *a, const real *b, real *out, int64_t count) {
+    if (!all_within(a, count, REAL_MIN, REAL_MAX) || !all_within(b, count, -REAL_MAX, REAL_MAX)) {
+        map_POWER(a, b, NULL, out, count);
+        return;
+    }
+    double high[POWER_PIECE];
+#if GS_REAL_BITS == 32
+    for (int64_t i = 0; i < count; i++)
+        high[i] = b[i] * gs_wide_log2_in_range(a[i], 0);
+    for (int64_t i = 0; i < count; i++)
+        out[i] = gs_wide_exp2(high[i]);
+#else
+    double low[POWER_PIECE];
+    for (int64_t i = 0; i < count; i++) {
+        const gs_two_doubles log_of_a = gs_long_log(a[i], 0);
+        high[i] = log_of_a.high;
+        low[i] = log_of_a.low;
+    }
+    INDEPENDENT for (int64_t i = 0; i < count; i++) out[i] =
+        gs_long_exp(b[i], (gs_two_doubles){high[i], low[i]});
+#endif
+}
 
 LOOP void map_usual_POWER(const void *first, const void *second, const void *third, void *out,
                           int64_t count) {
-    if (!all_within(first, count, FLT_MIN, FLT_MAX) ||
-        !all_within(second, count, -FLT_MAX, FLT_MAX)) {
-        map_POWER(first, second, third, out, count);
-        return;
-    }
-    INDEPENDENT EACH_ELEMENT(2, gs_pow_in_range(a, b), 0, count, out)
+    (void)third;
+    for (int64_t at = 0; at < count; at += POWER_PIECE)
+        power_of_piece((const real *)first + at, (const real *)second + at, (real *)out + at,
+                       gs_min(POWER_PIECE, count - at));
 }
-STREAM_LOOP(stream_usual_POWER, POWER, 2,
-            line_within(sources[0] + at, FLT_MIN, FLT_MAX) &&
-                line_within(sources[1] + at, -FLT_MAX, FLT_MAX),
-            gs_pow_in_range(a, b))
+/* Arithmetic binds it, so writing past the cache would gain nothing. */
+#define stream_POWER map_usual_POWER
 #define map_POWER map_usual_POWER
-#define stream_POWER stream_usual_POWER
-#endif
 
 #define MAP_ENTRY(id, name, inputs, value) map_##id,
 gs_map_fn *const TABLE(maps)[GS_OP_COUNT] = {GS_OP_TABLE(MAP_ENTRY)};

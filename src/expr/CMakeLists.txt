@@ -3,7 +3,7 @@ gs_add_part(gs_expr axes.c build.c graph.c lexer.c op.c parse.c parse_expression
 
 # Generated kernels start with the text of these headers, so that both devices share one definition.
 set(text "")
-foreach(header base/half.h view/convert.h expr/elementary.h expr/scalar.h)
+foreach(header base/half.h view/convert.h expr/elementary.h expr/power.h expr/scalar.h)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${header})
   file(READ ${PROJECT_SOURCE_DIR}/src/${header} content)
   string(APPEND text "${content}")

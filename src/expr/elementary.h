@@ -1,4 +1,4 @@
-/* exp, log, tanh, sin, cos and pow, for the CPU's loops and for generated kernels alike.
+/* exp, log, tanh, sin and cos, for the CPU's loops and for generated kernels alike.
  *
  * They use only arithmetic that IEEE 754 fixes, so they give the same bits everywhere, and they
  * have no branches, so that loops over them vectorise. Only a huge angle goes to the C library. */
@@ -120,72 +120,12 @@ GS_SCALAR float gs_cos_f32(float x) {
     return fabsf(x) <= GS_SINE_RANGE ? gs_sine_in_range(x, 1) : (float)cos((double)x);
 }
 
-/* log2(x / 2^shift) to about 40 bits, for a positive normal x. */
-GS_SCALAR double gs_wide_log2_in_range(float x, float shift) {
-    const uint32_t root_of_half = 0x3f3504f3u;
-    uint32_t bits = gs_float_bits(x) - root_of_half;
-    float k = (float)((int32_t)bits >> 23) - shift;
-    double f = gs_float_from_bits((bits & 0x7fffffu) + root_of_half) - 1;
-    double s = f / (2 + f), z = s * s;
-    const double scale = 2.8853900817779268; /* 2 / ln 2 */
-    double series = fma(z, scale / 13, scale / 11);
-    series = fma(z, series, scale / 9);
-    series = fma(z, series, scale / 7);
-    series = fma(z, series, scale / 5);
-    series = fma(z, series, scale / 3);
-    series = fma(z, series, scale);
-    return fma(s, series, (double)k);
-}
-
-/* For x that is not negative. An infinite shift gives the results for 0 and infinity. */
-GS_SCALAR double gs_wide_log2(float x) {
-    bool subnormal = x < 1.17549435e-38f;
-    float shift = subnormal ? 23.0f : 0.0f;
-    shift = x <= 3.40282347e38f ? shift : -x;
-    shift = x == 0 ? gs_float_from_bits(0x7f800000u) : shift;
-    return gs_wide_log2_in_range(x * (subnormal ? 8388608.0f : 1.0f), shift);
-}
-
-/* 2^x to about 32 bits, within fp32's range. */
-GS_SCALAR float gs_wide_exp2(double x) {
-    x = x > 160 ? 160 : x;
-    x = x < -160 ? -160 : x;
-    double shifted = x + GS_ROUNDER, r = (x - (shifted - GS_ROUNDER)) * 0.6931471805599453;
-    double series = fma(r, 1.0 / 40320, 1.0 / 5040);
-    series = fma(r, series, 1.0 / 720);
-    series = fma(r, series, 1.0 / 120);
-    series = fma(r, series, 1.0 / 24);
-    series = fma(r, series, 1.0 / 6);
-    series = fma(r, series, 0.5);
-    series = fma(r, series, 1.0);
-    series = fma(r, series, 1.0);
-    return (float)(series * gs_double_from_bits((gs_double_bits(shifted) + 1023) << 52));
-}
-
-/* For a positive normal a and a finite b. */
-GS_SCALAR float gs_pow_in_range(float a, float b) {
-    return gs_wide_exp2(b * gs_wide_log2_in_range(a, 0));
-}
-
-/* The special cases are those of C's pow. */
-GS_SCALAR float gs_pow_f32(float a, float b) {
-    float result = gs_wide_exp2(b * gs_wide_log2(fabsf(a)));
-    result = (b == 0) | (a == 1) | ((a == -1) & (b == b)) ? 1 : result;
-    bool whole = floorf(b) == b, odd = whole & (floorf(b / 2) != b / 2);
-    result = odd ? copysignf(result, a) : result;
-    bool is_complex = (a < 0) & (a >= -3.40282347e38f) & !whole;
-    return is_complex ? gs_float_from_bits(0x7fc00000u) : result;
-}
-
 /* The f64 functions follow the f32 ones, with longer series. */
 #define GS_LN2_HIGH_F64 0.6931471803691238
 #define GS_LN2_LOW_F64 1.9082149292705877e-10
 
-/* k comes back beside GS_ROUNDER. */
-GS_SCALAR double gs_exp_split_f64(double x, double *shifted) {
-    *shifted = fma(x, 1.4426950408889634, GS_ROUNDER);
-    double whole = *shifted - GS_ROUNDER;
-    double r = fma(whole, -GS_LN2_LOW_F64, fma(whole, -GS_LN2_HIGH_F64, x));
+/* (e^r - 1 - r) / r^2, for r within ln(2) / 2. */
+GS_SCALAR double gs_exp_series_f64(double r) {
     double series = fma(r, 1.0 / 6227020800, 1.0 / 479001600);
     series = fma(r, series, 1.0 / 39916800);
     series = fma(r, series, 1.0 / 3628800);
@@ -196,8 +136,15 @@ GS_SCALAR double gs_exp_split_f64(double x, double *shifted) {
     series = fma(r, series, 1.0 / 120);
     series = fma(r, series, 1.0 / 24);
     series = fma(r, series, 1.0 / 6);
-    series = fma(r, series, 0.5);
-    return fma(r * r, series, r);
+    return fma(r, series, 0.5);
+}
+
+/* k comes back beside GS_ROUNDER. */
+GS_SCALAR double gs_exp_split_f64(double x, double *shifted) {
+    *shifted = fma(x, 1.4426950408889634, GS_ROUNDER);
+    double whole = *shifted - GS_ROUNDER;
+    double r = fma(whole, -GS_LN2_LOW_F64, fma(whole, -GS_LN2_HIGH_F64, x));
+    return fma(r * r, gs_exp_series_f64(r), r);
 }
 
 /* Only the lowest 12 bits of k count. */
@@ -205,13 +152,18 @@ GS_SCALAR double gs_two_to_the_f64(uint64_t k) {
     return gs_double_from_bits((k + 1023) << 52);
 }
 
+/* fraction * 2^k, for a k beside GS_ROUNDER. */
+GS_SCALAR double gs_exp_join_f64(double fraction, double shifted) {
+    uint64_t k = gs_double_bits(shifted), half = k >> 1;
+    return fraction * gs_two_to_the_f64(half) * gs_two_to_the_f64(k - half);
+}
+
 GS_SCALAR double gs_exp_f64(double x) {
     double shifted;
     x = x > 710 ? 710 : x;
     x = x < -746 ? -746 : x;
     double fraction = 1 + gs_exp_split_f64(x, &shifted);
-    uint64_t k = gs_double_bits(shifted), half = k >> 1;
-    return fraction * gs_two_to_the_f64(half) * gs_two_to_the_f64(k - half);
+    return gs_exp_join_f64(fraction, shifted);
 }
 
 GS_SCALAR double gs_tanh_f64(double x) {
@@ -221,12 +173,17 @@ GS_SCALAR double gs_tanh_f64(double x) {
     return copysign(grown / (grown + 2), x);
 }
 
-GS_SCALAR double gs_log_in_range_f64(double x, double shift) {
+/* Splits x / 2^shift into 2^k (1 + result), for a positive normal x. */
+GS_SCALAR double gs_log_split_f64(double x, double shift, double *k) {
     const uint64_t root_of_half = 0x3fe6a09e667f3bcdu, one = 0x3ff0000000000000u;
     uint64_t bits = gs_double_bits(x) + (one - root_of_half);
-    double k = gs_double_from_bits(gs_double_bits(GS_ROUNDER) + (bits >> 52)) -
-               (GS_ROUNDER + 1023 + shift);
-    double f = gs_double_from_bits((bits & 0xfffffffffffffu) + root_of_half) - 1;
+    *k = gs_double_from_bits(gs_double_bits(GS_ROUNDER) + (bits >> 52)) -
+         (GS_ROUNDER + 1023 + shift);
+    return gs_double_from_bits((bits & 0xfffffffffffffu) + root_of_half) - 1;
+}
+
+GS_SCALAR double gs_log_in_range_f64(double x, double shift) {
+    double k, f = gs_log_split_f64(x, shift, &k);
     double s = f / (2 + f), z = s * s;
     double series = fma(z, 2.0 / 21, 2.0 / 19);
     series = fma(z, series, 2.0 / 17);

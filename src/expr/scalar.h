@@ -1,11 +1,11 @@
 /* The functions that the table of operations is written in.
  *
- * The CPU loops include this file, and its text opens every generated CUDA kernel. Those that call
- * the C library's pow, exp or log1p may differ between devices. */
+ * The CPU loops include this file, and its text opens every generated CUDA kernel. */
 #ifndef GS_EXPR_SCALAR_H
 #define GS_EXPR_SCALAR_H
 
 #include "expr/elementary.h"
+#include "expr/power.h"
 #include <gsearch/ops.h>
 #include <math.h>
 
@@ -14,7 +14,7 @@
 #define square_root GS_REAL(sqrtf, sqrt)
 #define round_down GS_REAL(floorf, floor)
 #define fused_multiply_add GS_REAL(fmaf, fma)
-#define power GS_REAL(gs_pow_f32, pow)
+#define power GS_REAL(gs_pow_f32, gs_pow_f64)
 #define exponential GS_REAL(gs_exp_f32, gs_exp_f64)
 #define logarithm GS_REAL(gs_log_f32, gs_log_f64)
 #define hyperbolic_tangent GS_REAL(gs_tanh_f32, gs_tanh_f64)
@@ -50,7 +50,8 @@ GS_SCALAR float gs_log_sum_f32(float a, float b) {
 }
 
 GS_SCALAR double gs_log_sum_f64(double a, double b) {
-    return gs_larger_f64(a, b) + log1p(exp(a == b ? 0 : -fabs(a - b)));
+    double small = gs_exp_f64(a == b ? 0 : -fabs(a - b)), sum = 1 + small;
+    return gs_larger_f64(a, b) + (gs_log_f64(sum) + (small - (sum - 1)) / sum);
 }
 
 /* The remainder takes the divisor's sign, as in Python. */

@@ -2,6 +2,7 @@
 #include "base/half.h"
 #include "base/random.h"
 #include "cpu/ops/kernels.h"
+#include "expr/elementary.h"
 #include <criterion/criterion.h>
 #include <float.h>
 #include <math.h>
@@ -109,6 +110,72 @@ Test(scalar, f64_functions_are_within_their_stated_error) {
     expect_f64_within(GS_OP_TANH, tanhl, 3);
 }
 
+static double pow_f64(double base, double exponent) {
+    double result;
+    gs_op_kernels_get()->f64->map[GS_OP_POWER](&base, &exponent, NULL, &result, 1);
+    return result;
+}
+
+/* A subnormal result is rounded twice. */
+static void expect_pow_f64(double base, double exponent, double result) {
+    const long double wanted = powl(base, exponent);
+    if (isnan(wanted) ? isnan(result) : gs_double_bits(result) == gs_double_bits((double)wanted))
+        return;
+    const long double most =
+        fabsl(wanted) < DBL_MIN ? 0x1p-1074L : ldexpl(0.7L, ilogbl(wanted) - 52);
+    if (wanted == 0 || !isfinite(wanted) || !(fabsl(result - wanted) <= most))
+        cr_assert_fail("pow(%a, %a) is %a, not %La", base, exponent, result, wanted);
+}
+
+Test(scalar, f64_pow_has_the_special_cases_of_c) {
+    static const double special[] = {0,   -0.0,    1,        -1,     2,        -2,
+                                     3,   -3,      0.5,      -0.5,   INFINITY, -INFINITY,
+                                     NAN, DBL_MAX, -DBL_MAX, 5e-324, -5e-324,  0x1p53 - 1};
+    for (size_t i = 0; i < sizeof special / sizeof *special; i++)
+        for (size_t j = 0; j < sizeof special / sizeof *special; j++)
+            expect_pow_f64(special[i], special[j], pow_f64(special[i], special[j]));
+}
+
+/* The first half has negative bases, so it takes the long loop unless a value is alone. */
+Test(scalar, f64_pow_is_within_its_stated_error_in_either_loop) {
+    static double bases[COUNT], exponents[COUNT], results[COUNT];
+    uint64_t seed = 3;
+    for (int i = 0; i < COUNT; i++) {
+        bases[i] = i % 3 == 0 ? gs_double_from_bits(gs_random_next(&seed) >> 1)
+                              : 1 + ldexp(gs_random_unit(&seed) - 0.5, -(i % 41));
+        exponents[i] = (2110 * gs_random_unit(&seed) - 1080) / log2(bases[i]);
+        if (i < COUNT / 2 && i % 8 == 0) {
+            bases[i] = -bases[i];
+            exponents[i] = rint(exponents[i]);
+        }
+    }
+    gs_op_kernels_get()->f64->map[GS_OP_POWER](bases, exponents, NULL, results, COUNT);
+    for (int i = 0; i < COUNT; i++) {
+        expect_pow_f64(bases[i], exponents[i], results[i]);
+        const double alone = pow_f64(bases[i], exponents[i]);
+        if (!isnan(alone) && gs_double_bits(alone) != gs_double_bits(results[i]))
+            cr_assert_fail("pow(%a, %a) depends on its neighbours", bases[i], exponents[i]);
+    }
+}
+
+Test(scalar, f64_pow_of_whole_numbers_is_exact) {
+    for (int64_t base = 2; base <= 100; base++)
+        for (int64_t exponent = 1, power = base; power < INT64_C(1) << 53;
+             exponent++, power *= base)
+            cr_assert_eq(pow_f64((double)base, (double)exponent), (double)power, "%d to the %d",
+                         (int)base, (int)exponent);
+}
+
+Test(scalar, f64_log_sum_neither_overflows_nor_loses_a_small_term) {
+    const double left[] = {1000, 0, -INFINITY, INFINITY, -INFINITY},
+                 right[] = {1000, -300, -INFINITY, INFINITY, 2};
+    double sums[5];
+    gs_op_kernels_get()->f64->map[GS_OP_LOG_SUM](left, right, NULL, sums, 5);
+    cr_expect_leq(fabs(sums[0] - (1000 + M_LN2)), 2e-13);
+    cr_expect_leq(fabs(sums[1] / exp(-300) - 1), 4 * DBL_EPSILON);
+    cr_expect(sums[2] == -INFINITY && sums[3] == INFINITY && sums[4] == 2);
+}
+
 Test(scalar, log_sum_neither_overflows_nor_loses_a_small_term) {
     const float left[] = {1000, 0, -INFINITY, INFINITY, -INFINITY},
                 right[] = {1000, -30, -INFINITY, INFINITY, 2};
@@ -137,16 +204,6 @@ Test(scalar, neighbours_do_not_change_a_result) {
             map(a + at, b + at, NULL, other + at, 1);
         cr_expect(same_bits(COUNT), "%s differs", gs_op_name(ops[i]));
     }
-}
-
-Test(scalar, streamed_pow_gives_the_same_bits_in_lines_with_no_special_value) {
-    draw(a, 4);
-    draw(b, 5);
-    for (int i = COUNT / 4; i < COUNT; i++)
-        a[i] = fabsf(a[i]);
-    gs_op_kernels_get()->f32->map[GS_OP_POWER](a, b, NULL, other, COUNT);
-    gs_op_kernels_get()->f32->stream_map[GS_OP_POWER](a, b, NULL, got, COUNT);
-    cr_expect(same_bits(COUNT));
 }
 
 static const gs_op_kernels *baseline(void) {

@@ -72,19 +72,10 @@ static array run(const operation *o, bool on_host, int threads) {
     return c;
 }
 
-static bool uses_the_c_library(const operation *o) {
-    bool wide = o->c.host.dtype == GS_F64;
-    for (int i = 0; i < gs_op_input_count(o->op); i++)
-        wide |= o->inputs[i].host.dtype == GS_F64;
-    return o->op == GS_OP_POWER ||
-           (wide && (o->op == GS_OP_LOG_SUM || o->op == GS_OP_COS || o->op == GS_OP_SIN ||
-                     (o->op >= GS_OP_EXP && o->op <= GS_OP_TANH)));
-}
-
 static void require_right(const operation *o) {
     const array got = run(o, false, 3);
     require_near_reference(o, got);
-    if (on_cpu() || !uses_the_c_library(o)) require_same_values(got, run(o, true, 1));
+    require_same_values(got, run(o, true, 1));
 }
 
 /* Some sizes become 1, and leading ones may go. */

@@ -107,10 +107,8 @@ CHECK_FLAT(graph, every_operation_in_every_arithmetic) {
             REQUIRE(isnan(wanted) ? isnan(got) : got == wanted || fabs(got - wanted) <= slack,
                     "%s in %s: got %.9g, expected %.9g", gs_op_name(op), gs_dtype_name(dtypes[t]),
                     got, wanted);
-            const bool calls_libm =
-                dtypes[t] != GS_F32 && (op == GS_OP_POWER || op == GS_OP_LOG_SUM);
-            REQUIRE(isnan(got) || got == array_get(own, i) || calls_libm,
-                    "%s differs from the CPU's", gs_op_name(op));
+            REQUIRE(isnan(got) || got == array_get(own, i), "%s differs from the CPU's",
+                    gs_op_name(op));
         }
     }
 }
