@@ -2,7 +2,9 @@
 
 import resource
 import shutil
+import sqlite3
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -106,6 +108,38 @@ def test_giving_back_a_long_journal_needs_little_room(serve):
     assert database_bytes(server, "-wal") < 16 * 2**20
     index = server.crash_and_restart().index("x")
     assert (index.rows(), index.row(99)["metadata"]) == (2000, {"a": "x" * 5000})
+
+
+# What follows the saving of a snapshot that holds 20 changes.
+CLEANING_UP = [
+    "UPDATE trimmed SET number = 20; DELETE FROM changes WHERE number <= 5",
+    "DELETE FROM changes",
+    "PRAGMA incremental_vacuum",
+]
+
+
+@pytest.mark.parametrize("steps_done", range(len(CLEANING_UP) + 1))
+def test_space_comes_back_after_a_crash_at_any_step_of_a_snapshot(serve, tmp_path, steps_done):
+    first = serve("--snapshot-bytes", "1G", data="first")
+    index = first.client().create("x", dim=256)
+    for seed in range(20):
+        index.post("/vectors", npy(normal(seed, 500, 256), np.arange(500))).ok()
+    snapshot = index.get("/snapshot").data
+    first.stop()
+    (first.data / "indexes/1/index.gsi").write_bytes(snapshot)
+    with closing(sqlite3.connect(first.data / "indexes/1/data.sqlite")) as database:
+        database.executescript(
+            ";".join(["PRAGMA wal_autocheckpoint = 0", *CLEANING_UP[:steps_done]])
+        )
+        # Copied while it is open, the database is as a crash leaves it: with no checkpoint.
+        shutil.copytree(first.data, tmp_path / "data", ignore=shutil.ignore_patterns("*-shm"))
+    assert (tmp_path / "data/indexes/1/data.sqlite").stat().st_size > 9 * 2**20
+
+    server = serve("--snapshot-bytes", "1M")
+    wait_until(lambda: database_bytes(server) < 2**20)
+    index = server.crash_and_restart().index("x")
+    assert (index.get().ok()["changes"], index.metric("journal_bytes")) == (20, 0)
+    assert np.array_equal(np.float32(index.row(9)["vector"]), normal(19, 500, 256)[9])
 
 
 def add_until_full(index):

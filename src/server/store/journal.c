@@ -144,8 +144,7 @@ static gs_status append_blob(sqlite3_stmt *row, int column, gs_buffer *buffer, g
     return gs_buffer_append(buffer, blob, (size_t)sqlite3_column_bytes(row, column), err);
 }
 
-static gs_status gather_slice(sqlite3_stmt *row, pending_change *change, int64_t *bytes,
-                              gs_error *err) {
+static gs_status gather_slice(sqlite3_stmt *row, pending_change *change, gs_error *err) {
     change->number = sqlite3_column_int64(row, 0);
     for (change->operation = GS_UPSERT; !column_equals(row, 1, operation_names[change->operation]);)
         if (change->operation++ == GS_CALIBRATE) return damaged(change->number, err);
@@ -160,9 +159,6 @@ static gs_status gather_slice(sqlite3_stmt *row, pending_change *change, int64_t
     gs_status status = append_blob(row, 5, &change->ids, err);
     if (status == GS_OK) status = append_blob(row, 7, &change->vectors, err);
     if (status != GS_OK) return status;
-    *bytes += SLICE_OVERHEAD_BYTES;
-    for (int column = 5; column <= 7; column++)
-        *bytes += sqlite3_column_bytes(row, column);
 
     const char *text = (const char *)sqlite3_column_text(row, 6);
     if (!text) return GS_OK;
@@ -224,12 +220,29 @@ static gs_status check_snapshot(gs_database *db, int64_t saved, gs_error *err) {
                    saved, first, last);
 }
 
+/* A crash can leave changes behind that the snapshot holds. They count too, so that they bring on
+ * the next snapshot, which drops them. To drop them at once would trust a file that the crash may
+ * have kept from being synced. */
+static gs_status measure(gs_database *db, int64_t *bytes, gs_error *err) {
+    sqlite3_stmt *select;
+    gs_status status = gs_database_prepare(
+        db,
+        "SELECT count(*), total(length(ids)) + total(length(CAST(labels AS BLOB)))"
+        " + total(length(vectors)) FROM changes",
+        &select, err);
+    while (status == GS_OK && gs_database_next(db, select, &status, err))
+        *bytes = sqlite3_column_int64(select, 0) * SLICE_OVERHEAD_BYTES +
+                 sqlite3_column_int64(select, 1);
+    return status;
+}
+
 gs_status gs_journal_replay(gs_database *db, gs_index *index, gs_progress progress, int64_t *bytes,
                             gs_error *err) {
     int64_t saved;
     sqlite3_stmt *select;
     gs_status status = count_changes(index, &saved, err);
     if (status == GS_OK) status = check_snapshot(db, saved, err);
+    if (status == GS_OK) status = measure(db, bytes, err);
     if (status != GS_OK) return status;
     status = gs_database_prepare(db,
                                  "SELECT number, operation, dtype, row_count, column_count, ids,"
@@ -242,7 +255,7 @@ gs_status gs_journal_replay(gs_database *db, gs_index *index, gs_progress progre
     while (status == GS_OK && gs_database_next(db, select, &status, err)) {
         if (change.number && change.number != sqlite3_column_int64(select, 0))
             status = apply_pending(&change, index, err);
-        if (status == GS_OK) status = gather_slice(select, &change, bytes, err);
+        if (status == GS_OK) status = gather_slice(select, &change, err);
     }
     sqlite3_reset(select);
     if (status == GS_OK && change.number) status = apply_pending(&change, index, err);

@@ -27,7 +27,7 @@ gs_status gs_update_apply(const gs_update *update, gs_index *index, gs_commit_ho
 /* Records an update, in the caller's transaction, and adds its size to bytes. */
 gs_status gs_journal_append(gs_database *db, const gs_update *update, const gs_change *change,
                             int64_t *bytes, gs_error *err);
-/* Applies every change that the index lacks, and adds their size to bytes. */
+/* Applies every change that the index lacks. bytes receives the size of the whole journal. */
 gs_status gs_journal_replay(gs_database *db, gs_index *index, gs_progress progress, int64_t *bytes,
                             gs_error *err);
 /* Drops some of the changes up to number last, few enough that a writer can wait for it, and says

@@ -284,7 +284,7 @@ void gs_store_checkpoint(gs_store *store) {
 }
 
 gs_status gs_store_shrink(gs_store *store, gs_error *err) {
-    bool more = true;
+    bool more;
     pthread_mutex_lock(&store->writing);
     gs_status status = gs_database_shrink(&store->writer, &more, err);
     store->wal_bytes = store->writer.wal_bytes;
