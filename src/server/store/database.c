@@ -139,17 +139,13 @@ gs_status gs_database_end(gs_database *db, gs_status status, gs_error *err) {
     return status;
 }
 
-static gs_status checkpoint(gs_database *db, gs_error *err) {
+gs_status gs_database_checkpoint(gs_database *db, gs_error *err) {
     errno = 0;
     int code =
         sqlite3_wal_checkpoint_v2(db->connection, NULL, SQLITE_CHECKPOINT_RESTART, NULL, NULL);
     if (code != SQLITE_OK) return fail(db, code, err);
     db->wal_bytes = 0;
     return GS_OK;
-}
-
-void gs_database_checkpoint(gs_database *db) {
-    (void)checkpoint(db, NULL);
 }
 
 static gs_status has_free_pages(gs_database *db, bool *any, gs_error *err) {
@@ -168,7 +164,7 @@ gs_status gs_database_shrink(gs_database *db, bool *more, gs_error *err) {
     if (status == GS_OK && any)
         status = gs_database_exec(db, "PRAGMA incremental_vacuum(512)", err);
     /* Only a checkpoint shortens the file. One can be owed with no page free, after a crash. */
-    gs_status moved = checkpoint(db, status == GS_OK ? err : NULL);
+    gs_status moved = gs_database_checkpoint(db, status == GS_OK ? err : NULL);
     if (status == GS_OK) status = moved;
     *more = true;
     return status == GS_OK ? has_free_pages(db, more, err) : status;

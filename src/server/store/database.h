@@ -46,7 +46,7 @@ gs_status gs_database_begin(gs_database *db, gs_error *err);
 /* Commits durably if status is GS_OK, and rolls back if it is not or the commit fails. */
 gs_status gs_database_end(gs_database *db, gs_status status, gs_error *err);
 /* Moves the write-ahead log into the database. If that fails, the log just stays. */
-void gs_database_checkpoint(gs_database *db);
+gs_status gs_database_checkpoint(gs_database *db, gs_error *err);
 /* Returns up to 8 MiB of free pages to the file system, and says whether to call again. */
 gs_status gs_database_shrink(gs_database *db, bool *more, gs_error *err);
 

@@ -195,7 +195,7 @@ static gs_status commit(void *user, const gs_change *change, gs_error *err) {
     int64_t bytes = 0;
 
     pthread_mutex_lock(&store->writing);
-    if (db->wal_bytes > MAX_WAL_BYTES) gs_database_checkpoint(db);
+    if (db->wal_bytes > MAX_WAL_BYTES) (void)gs_database_checkpoint(db, NULL);
     gs_status status = gs_database_begin(db, err);
     if (status == GS_OK) status = gs_journal_append(db, update, change, &bytes, err);
     if (status == GS_OK && moves_rows)
@@ -211,7 +211,7 @@ static gs_status commit(void *user, const gs_change *change, gs_error *err) {
     pthread_rwlock_unlock(&store->gate);
 
     /* A checkpoint lets the next change reuse the log's space. */
-    if (status == GS_ERR_NO_SPACE) gs_database_checkpoint(db);
+    if (status == GS_ERR_NO_SPACE) (void)gs_database_checkpoint(db, NULL);
     if (status == GS_OK) store->journal_bytes += bytes;
     store->wal_bytes = db->wal_bytes;
     pthread_mutex_unlock(&store->writing);
@@ -278,7 +278,7 @@ gs_status gs_store_print_metadata(gs_store *store, int64_t id, gs_printer *text,
 
 void gs_store_checkpoint(gs_store *store) {
     pthread_mutex_lock(&store->writing);
-    gs_database_checkpoint(&store->writer);
+    (void)gs_database_checkpoint(&store->writer, NULL);
     store->wal_bytes = 0;
     pthread_mutex_unlock(&store->writing);
 }
