@@ -68,6 +68,10 @@ def test_every_form_follows_one_rule(columns, ids, labels):
         ({"doc_id": [1, 1, 2], "chunk_id": IDS}, "--id-column", "chunk_id", (IDS, None)),
         ({"docid": IDS}, "--id-column", "docid", (IDS, None)),
         ({"key": IDS}, "--id-column", "none", (None, None)),
+        *(
+            ({plural: IDS}, "--id-column", plural, (IDS, None))
+            for plural in ("docids", "keys", "SKUs", "itemNumbers", "ids_doc", "indices")
+        ),
         ({"id": [7, -1, 9]}, "--label-column", "id", (None, ["7", "-1", "9"])),
         ({"pages": [[1, 2]] * 3}, "--vector-column", "embedding", (None, None)),
     ],

@@ -90,7 +90,7 @@ def test_ids_that_are_in_doubt_are_refused(save):
 
 
 @every_writer
-@pytest.mark.parametrize("array", ["docid", "key", "item_no"])
+@pytest.mark.parametrize("array", ["docid", "docids", "keys", "item_no"])
 def test_a_name_that_suggests_ids_is_not_passed_over(save, array):
     name = save(x=ROWS, **{array: IDS})
     assert f"--id-column {array} or --id-column none" in refusal("info", name)

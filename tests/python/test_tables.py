@@ -71,7 +71,7 @@ def test_tokens_are_not_taken_for_embeddings_that_are_no_lists(embedding):
     assert gsearch.read_vectors(write(embedding=[[0.5]], has_embedding=[True])).tolist() == [[0.5]]
 
 
-@pytest.mark.parametrize("column", ["docid", "key", "item_no", "itemNumber", "id_doc"])
+@pytest.mark.parametrize("column", ["docid", "keys", "item_no", "itemNumber", "id_doc"])
 def test_a_name_that_suggests_ids_is_not_passed_over(column):
     name = write(**{column: [7]}, turkey=[1], v=[[1.0]])
     with pytest.raises(gsearch.FormatError, match=f"give id_column='{column}'"):

@@ -8,6 +8,16 @@ gs_span gs_name_uncomment(gs_span name) {
     return gs_span_trim((gs_span){name.data + 1, name.length - 1});
 }
 
+static gs_span singular(gs_span name) {
+    if (gs_span_ends_with(name, "s")) name.length--;
+    return name;
+}
+
+static bool starts_with(gs_span name, const char *start) {
+    size_t length = strlen(start);
+    return name.length > length && gs_span_is((gs_span){name.data, length}, start);
+}
+
 /* Words are parted by punctuation or a space, or in camel case by a capital. */
 static bool ends_with_word(gs_span name, const char *word) {
     if (!gs_span_ends_with(name, word)) return false;
@@ -23,7 +33,7 @@ gs_name_kind gs_name_classify(gs_span name, bool first_column) {
         gs_span_is(name, "level_0"))
         return GS_NAME_PANDAS_INDEX;
     if (gs_span_is(name, "index") || gs_span_is(name, "idx")) return GS_NAME_INDEX;
-    if (gs_span_ends_with(name, "s")) name.length--;
+    name = singular(name);
     if (gs_span_is(name, "label")) return GS_NAME_LABEL;
     if (gs_span_is(name, "id")) return GS_NAME_ID;
     return ends_with_word(name, "id") ? GS_NAME_SOME_ID : GS_NAME_OTHER;
@@ -36,14 +46,16 @@ int gs_name_id_claim(gs_span name) {
 
 bool gs_name_suggests_id(gs_span name) {
     static const char *const words[] = {"key", "pk", "no", "no.", "nr", "number", "idx", "sku"};
+    if (gs_span_is(name, "indices") || gs_span_is(name, "indexes")) return true;
+    if (starts_with(name, "id_") || starts_with(name, "ids_")) return true;
+    name = singular(name);
     for (size_t i = 0; i < sizeof words / sizeof *words; i++)
         if (ends_with_word(name, words[i])) return true;
-    return gs_span_ends_with(name, "id") ||
-           (name.length > 3 && gs_span_is((gs_span){name.data, 3}, "id_"));
+    return gs_span_ends_with(name, "id");
 }
 
 static bool names_vector(gs_span name, bool (*matches)(gs_span, const char *)) {
-    if (gs_span_ends_with(name, "s")) name.length--;
+    name = singular(name);
     return matches(name, "embedding") || matches(name, "vector") || matches(name, "emb") ||
            matches(name, "vec");
 }

@@ -26,7 +26,7 @@ int gs_name_id_claim(gs_label name);
 bool gs_name_suggests_vector(gs_label name);
 /* The same for its last word, as in "text_embedding". */
 bool gs_name_ends_like_vector(gs_label name);
-/* Such as "docid" or "item_no". Such a name never makes a field the ids, but it raises a doubt. */
+/* Such as "docid", "keys" or "item_no". It never makes a field the ids, but raises a doubt. */
 bool gs_name_suggests_id(gs_label name);
 
 GS_END_DECLS
