@@ -80,6 +80,9 @@ typedef struct gs_name {
 GS_API bool gs_db_next_name(gs_db *db, gs_name *name);
 /* Opens a temporary file on the folder's disk, for a backup on its way. Closing it deletes it. */
 GS_API GS_NODISCARD gs_status gs_db_open_scratch_file(gs_db *db, int *fd, gs_error *err);
+/* Call it before you write a backup to path. A backup may be kept in the data folder.
+ * Errors: GS_ERR_INVALID where the folder keeps, or may come to keep, a file of its own. */
+GS_API GS_NODISCARD gs_status gs_db_check_backup_path(gs_db *db, const char *path, gs_error *err);
 
 /* ---- Whole collections ---- */
 

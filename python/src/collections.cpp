@@ -157,6 +157,13 @@ template <auto Learn> void learn(Folder &folder, const char *name, nb::handle ve
     });
 }
 
+void check_backup_path(Folder &folder, const nb::bytes &path) {
+    const char *text = path.c_str();
+    folder.run([&](gs_db *db, gs_progress, gs_error *err) {
+        return gs_db_check_backup_path(db, text, err);
+    });
+}
+
 void backup(Folder &folder, const char *name, int fd) {
     folder.run([&](gs_db *db, gs_progress progress, gs_error *err) {
         return gs_collection_export(db, name, GS_BACKUP, fd, progress, err);
@@ -342,6 +349,7 @@ NB_MODULE(_db, module) {
         .def("rebuild", rebuild, any, any, any, any, any)
         .def("train", learn<gs_collection_train>, any, any)
         .def("calibrate", learn<gs_collection_calibrate>, any, any)
+        .def("check_backup_path", check_backup_path)
         .def("backup", backup)
         .def("restore", restore)
         .def("upsert", upsert, any, any, any, any, any, any)

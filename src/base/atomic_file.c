@@ -22,8 +22,7 @@
 
 /* Functions that return int give 0 or an errno. */
 
-/* Follows links in the last component, even to a target that does not exist yet. */
-static int follow_links(char path[PATH_MAX]) {
+int gs_path_follow_links(char *path) {
     for (int hops = 0; hops < MAX_LINKS; hops++) {
         char link[PATH_MAX];
         ssize_t length = readlink(path, link, sizeof link);
@@ -38,7 +37,7 @@ static int follow_links(char path[PATH_MAX]) {
 }
 
 static int open_folder(gs_atomic_file *file) {
-    int code = follow_links(file->name);
+    int code = gs_path_follow_links(file->name);
     if (code) return code;
     char *slash = strrchr(file->name, '/');
     if (slash) *slash = '\0';

@@ -29,5 +29,10 @@ GS_NODISCARD gs_status gs_atomic_file_commit(gs_atomic_file *file, gs_error *err
 /* Drops the new file unless it was committed. Call it on every path; a zeroed struct is safe. */
 void gs_atomic_file_release(gs_atomic_file *file);
 
+/* Turns path, in a buffer of PATH_MAX bytes, into that of the file which a write would replace. It
+ * follows links in the last component, even to a target that does not exist yet. Gives 0 or an
+ * errno. */
+int gs_path_follow_links(char *path);
+
 GS_END_DECLS
 #endif

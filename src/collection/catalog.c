@@ -2,11 +2,13 @@
 #include "collection/catalog.h"
 
 #include "base/alloc.h"
+#include "base/atomic_file.h"
 #include "collection/acknowledged.h"
 #include "collection/compaction.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -218,24 +220,24 @@ static void name_owner(gs_catalog *catalog, const char *folder) {
 
 typedef struct start_up {
     gs_catalog *catalog;
-    gs_path format;
     bool migrates;
     const gs_placement *forced;
     gs_progress progress;
 } start_up;
 
 static gs_status check_format(start_up *start, const char *folder, gs_error *err) {
-    if (gs_path_is_missing(start->format.text)) {
+    if (gs_path_is_missing(start->catalog->format.text)) {
         if (gs_path_is_missing(start->catalog->names.text) &&
             gs_path_is_missing(start->catalog->indexes.text))
-            return gs_line_file_write(start->format.text, FORMAT_PREFIX FORMAT_VERSION, err);
+            return gs_line_file_write(start->catalog->format.text, FORMAT_PREFIX FORMAT_VERSION,
+                                      err);
         return gs_fail(err, GS_ERR_FORMAT,
                        "%s has a folder \"names\" or \"indexes\" but no file \"format\", so it "
                        "is not a gsearch data folder",
                        folder);
     }
     char line[64];
-    gs_status status = gs_line_file_read(start->format.text, line, sizeof line, err);
+    gs_status status = gs_line_file_read(start->catalog->format.text, line, sizeof line, err);
     if (status != GS_OK) return status;
     if (strncmp(line, FORMAT_PREFIX, strlen(FORMAT_PREFIX)) != 0)
         return gs_fail(err, GS_ERR_FORMAT,
@@ -325,7 +327,7 @@ static gs_status migrate_store(const start_up *start, gs_store *old, gs_error *e
         gs_folder_remove(folder.text);
     }
     if (status == GS_OK)
-        status = gs_line_file_write(start->format.text, FORMAT_PREFIX MIGRATING, err);
+        status = gs_line_file_write(start->catalog->format.text, FORMAT_PREFIX MIGRATING, err);
     if (status == GS_OK) status = gs_catalog_succeed(catalog, store, old, err);
     if (status == GS_OK)
         gs_catalog_log(catalog, "migrated %s to format version " FORMAT_VERSION, old->name);
@@ -339,11 +341,12 @@ static gs_status migrate(const start_up *start, gs_error *err) {
         if (status == GS_OK && store->writer.mode == GS_DATABASE_VERSION_1)
             status = migrate_store(start, store, err);
     if (status != GS_OK) return status;
-    return gs_line_file_write(start->format.text, FORMAT_PREFIX FORMAT_VERSION, err);
+    return gs_line_file_write(start->catalog->format.text, FORMAT_PREFIX FORMAT_VERSION, err);
 }
 
 gs_status gs_catalog_open(gs_catalog *catalog, const char *folder, int64_t max_indexes,
                           const gs_placement *forced, gs_progress progress, gs_error *err) {
+    catalog->format = gs_path_join(folder, "format");
     catalog->names = gs_path_join(folder, "names");
     catalog->indexes = gs_path_join(folder, "indexes");
     catalog->lock_fd = -1;
@@ -356,7 +359,7 @@ gs_status gs_catalog_open(gs_catalog *catalog, const char *folder, int64_t max_i
         return gs_fail(err, GS_ERR_LIMIT, "folder: expected an absolute path of 1 to %d bytes",
                        GS_MAX_FOLDER_PATH);
 
-    start_up start = {catalog, gs_path_join(folder, "format"), false, forced, progress};
+    start_up start = {catalog, false, forced, progress};
     gs_status status = gs_folder_make(folder, err);
     if (status == GS_OK) status = lock_folder(catalog, folder, err);
     if (status == GS_OK) status = check_format(&start, folder, err);
@@ -386,4 +389,25 @@ void gs_catalog_close(gs_catalog *catalog) {
     }
     pthread_mutex_destroy(&catalog->naming);
     pthread_mutex_destroy(&catalog->lock);
+}
+
+/* Whether path, which has no links in it, is entry or lies below it. entry may be a link itself. */
+static bool is_within(const char *path, const char *entry) {
+    char real[PATH_MAX];
+    if (realpath(entry, real)) entry = real;
+    size_t length = strlen(entry);
+    return strncmp(path, entry, length) == 0 && (!path[length] || path[length] == '/');
+}
+
+bool gs_catalog_owns(const gs_catalog *catalog, const char *path) {
+    char target[PATH_MAX], parent[PATH_MAX], real[2 * PATH_MAX];
+    /* A path that cannot be resolved cannot be written either, and the write will say why. */
+    if (snprintf(target, sizeof target, "%s", path) >= PATH_MAX || gs_path_follow_links(target))
+        return false;
+    memcpy(parent, target, sizeof parent);
+    if (!realpath(dirname(parent), real)) return false;
+    size_t length = strlen(real);
+    snprintf(real + length, sizeof real - length, "/%s", basename(target));
+    return is_within(real, catalog->format.text) || is_within(real, catalog->owner.text) ||
+           is_within(real, catalog->names.text) || is_within(real, catalog->indexes.text);
 }

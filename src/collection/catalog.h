@@ -17,7 +17,7 @@
 typedef struct gs_catalog {
     void (*log)(void *user, const char *line); /* the caller sets these two, and zeroes the rest */
     void *log_user;
-    gs_path names, indexes;
+    gs_path format, names, indexes;
     gs_path owner; /* empty until it is written */
     int lock_fd;
     int64_t capacity;
@@ -33,6 +33,9 @@ typedef struct gs_catalog {
 gs_status gs_catalog_open(gs_catalog *catalog, const char *folder, int64_t max_indexes,
                           const gs_placement *forced, gs_progress progress, gs_error *err);
 void gs_catalog_close(gs_catalog *catalog);
+
+/* Whether a write to path, through any links, would land on or among the entries listed above. */
+bool gs_catalog_owns(const gs_catalog *catalog, const char *path);
 
 void gs_catalog_log(const gs_catalog *catalog, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

@@ -138,6 +138,14 @@ gs_status gs_db_open_scratch_file(gs_db *db, int *fd, gs_error *err) {
     return status == GS_OK ? gs_scratch_file_open(db->catalog.indexes.text, fd, err) : status;
 }
 
+gs_status gs_db_check_backup_path(gs_db *db, const char *path, gs_error *err) {
+    gs_status status = check_db(db, err);
+    if (status == GS_OK) status = gs_require(path, "path", err);
+    if (status != GS_OK || !gs_catalog_owns(&db->catalog, path)) return status;
+    return gs_fail(err, GS_ERR_INVALID,
+                   "%s belongs to the data folder; write the backup to another name", path);
+}
+
 static gs_status check_on_disk(bool on_disk, bool has_folder, const char *device, gs_error *err) {
     if (has_folder)
         return gs_fail(err, GS_ERR_INVALID, "folder and keeps_rows: do not apply to a collection");

@@ -170,6 +170,7 @@ def test_a_failed_command_names_the_cause_and_changes_nothing(docs):
     new = ("--data", "data", "new")
     twice = records("twice.jsonl", *[{"id": "x", "vector": [1, 2]}] * 2)
     long = records("long.jsonl", {"id": "x", "vector": [1, 2], "text": "x" * 70_000})
+    os.symlink("data/names/new", "link")
     for words, status, cause in [
         (("add", *new, twice), 1, "twice.jsonl"),
         (("add", *new, long), 1, "long.jsonl: metadata: row 0"),
@@ -188,7 +189,9 @@ def test_a_failed_command_names_the_cause_and_changes_nothing(docs):
         (("search", *new, "origin.npy"), 1, '"new"'),
         (("info", "--data", "absent", "docs"), 1, "absent"),
         (("backup", *DOCS, "-"), 2, "file"),
-        (("backup", *DOCS, "data/format"), 2, "a file of the data folder"),
+        (("backup", *DOCS, "data/format"), 2, "belongs to the data folder"),
+        (("backup", *DOCS, "data/names/new"), 2, "belongs to the data folder"),
+        (("backup", *DOCS, "link"), 2, "belongs to the data folder"),
     ]:
         assert cause in refusal(*words, status=status), words
     assert info("--data", "data")["collections"] == ["docs"]

@@ -301,12 +301,13 @@ def test_a_backup_never_replaces_a_file_of_the_data_folder(tmp_path):
     with gsearch.connect(tmp_path) as db:
         docs = db.create("docs", 2)
         docs.upsert([[1, 2]], ["a"])
-        for own in (tmp_path / "format", *tmp_path.glob("indexes/*/data.sqlite")):
+        entries = ("format", "owner", "names", "names/new", "indexes/9.discard")
+        for own in (*(tmp_path / entry for entry in entries), *tmp_path.glob("indexes/*/*")):
             with pytest.raises(gsearch.ArgumentError, match="belongs to the data folder"):
                 docs.backup(own)
-        docs.backup(tmp_path / "docs.backup")
+        docs.backup(tmp_path / "names.backup")
     with gsearch.connect(tmp_path) as db:
-        assert len(db["docs"]) == len(db.restore("copy", tmp_path / "docs.backup")) == 1
+        assert len(db["docs"]) == len(db.restore("copy", tmp_path / "names.backup")) == 1
 
 
 def test_a_backup_from_an_earlier_release_opens(db):

@@ -102,9 +102,8 @@ class Backend(ABC):
     def learn(self, name: str, method: str, vectors: NDArray[Any] | None) -> None:
         """method is "train" or "calibrate"."""
 
-    def owns(self, path: bytes) -> bool:
-        """Whether the data folder keeps, or may come to keep, a file of its own at a real path."""
-        return False
+    def check_backup_path(self, path: bytes) -> None:  # noqa: B027 - a server's folder is its own
+        """Refuses a path where the data folder keeps, or may come to keep, a file of its own."""
 
     @abstractmethod
     def backup(self, name: str, file: BinaryIO) -> None: ...

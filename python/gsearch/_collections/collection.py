@@ -259,10 +259,7 @@ class Collection:
         The file is replaced atomically and durably.
         """
         target = os.path.realpath(_checks.path(path))
-        if self._backend().owns(target):
-            raise ArgumentError(
-                f"{os.fsdecode(path)} belongs to the data folder; write the backup to another name"
-            )
+        self._backend().check_backup_path(target)
         folder = os.path.dirname(target)
         partial = os.path.join(folder, b".backup-%b" % os.urandom(8).hex().encode())
         try:

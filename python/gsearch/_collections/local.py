@@ -69,7 +69,6 @@ class Local(Backend):
             self._key = _identify(path)
             _opened[self._key] = opened
             self._folder = opened.folder
-            self._root = os.path.realpath(path)
 
     def close(self) -> None:
         with _lock:
@@ -98,9 +97,8 @@ class Local(Backend):
     def learn(self, name: str, method: str, vectors: NDArray[Any] | None) -> None:
         getattr(self._folder, method)(name, vectors)
 
-    def owns(self, path: bytes) -> bool:
-        entry = os.path.relpath(path, self._root).partition(b"/")[0]
-        return entry in (b"format", b"owner", b"names", b"indexes")
+    def check_backup_path(self, path: bytes) -> None:
+        self._folder.check_backup_path(path)
 
     def backup(self, name: str, file: BinaryIO) -> None:
         self._folder.backup(name, file.fileno())

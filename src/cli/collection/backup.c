@@ -4,18 +4,8 @@
 #include "cli/collection/session.h"
 #include "cli/terminal.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-/* A backup may be kept in the data folder, but must not take the place of a file of its own. */
-static gs_status check_output(const char *folder, const char *path, gs_error *err) {
-    char root[PATH_MAX], file[PATH_MAX];
-    if (!realpath(folder, root) || !realpath(path, file) || gs_cli_is_backup(path)) return GS_OK;
-    if (strncmp(file, root, strlen(root)) != 0 || file[strlen(root)] != '/') return GS_OK;
-    return gs_fail(err, GS_ERR_USAGE,
-                   "the output %s is a file of the data folder; write to another name", path);
-}
 
 gs_status gs_cli_collection_backup(gs_args *args, gs_error *err) {
     const char *path = args->operands[1];
@@ -24,7 +14,7 @@ gs_status gs_cli_collection_backup(gs_args *args, gs_error *err) {
     bool is_stdout = strcmp(path, "-") == 0;
     gs_status status = gs_session_open(args, false, &session, err);
     if (status == GS_OK) status = gs_session_find(&session, err);
-    if (status == GS_OK) status = check_output(gs_args_text(args, "data"), path, err);
+    if (status == GS_OK) status = gs_as_usage(gs_db_check_backup_path(session.db, path, err));
     if (status == GS_OK && !is_stdout) status = gs_atomic_file_open(path, &file, err);
     /* A backup's first line is written last. */
     if (status == GS_OK && (is_stdout || lseek(file.fd, 0, SEEK_CUR) < 0))
