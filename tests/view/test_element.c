@@ -20,6 +20,17 @@ Test(element, indices_and_flat_numbers_follow_the_strides) {
     EXPECT_INVALID(gs_view_element(view, SIZES(2, 0), &address, &err), "dimension 0");
 }
 
+Test(element, each_rank_has_its_macro_in_both_widths) {
+    gs_view line = gs_view_vector(data, GS_I32, 5), cube = gs_view_cube(data, GS_I32, 2, 3, 4);
+    cr_expect_eq(&GS_AT1(int32_t, line, 3), data + 3);
+    cr_expect_eq(&GS_AT3(int32_t, cube, 1, 0, 2), data + 14);
+    gs_view32 small;
+    ASSERT_OK(gs_view_cast_index32(line, &small, &err));
+    cr_expect_eq(&GS_AT1_32(int32_t, small, 3), data + 3);
+    ASSERT_OK(gs_view_cast_index32(gs_view_matrix(data, GS_I32, 4, 6), &small, &err));
+    cr_expect_eq(&GS_AT2_32(int32_t, small, 2, 1), data + 13);
+}
+
 Test(element, offsets_pass_32_bits) {
     gs_view view = gs_view_matrix(data, GS_F32, 5000000, 1000);
     const int64_t last[GS_MAX_RANK] = {4999999, 999};

@@ -28,6 +28,9 @@ Test(view, make_in_either_order) {
     expect_layout(3, SIZES(2, 3, 4), SIZES(12, 4, 1), 0);
     ASSERT_OK(gs_view_dense(data, GS_F32, 3, SIZES(2, 3, 4), GS_COLUMN_MAJOR, &v, &err));
     expect_layout(3, SIZES(2, 3, 4), SIZES(1, 2, 6), 0);
+    ASSERT_OK(gs_view_const_dense(data, GS_F32, 2, SIZES(4, 6), GS_COLUMN_MAJOR, &v, &err));
+    expect_layout(2, SIZES(4, 6), SIZES(1, 4), 0);
+    cr_expect(v.read_only);
     ASSERT_OK(gs_view_dense(NULL, GS_F32, 2, SIZES(0, 4), GS_ROW_MAJOR, &v, &err));
     EXPECT_INVALID(gs_view_dense(data, GS_F32, 9, NULL, GS_ROW_MAJOR, &v, &err), "rank 9");
     EXPECT_INVALID(gs_view_dense(data, GS_F32, 1, SIZES(-2), GS_ROW_MAJOR, &v, &err), "negative");
