@@ -2,9 +2,10 @@
  *
  * rows is the ids [n] whose neighbours are wanted: those of gs_index_get_ids for the whole graph,
  * or a part of them at a time. A row is never its own neighbour, but a copy of it under another id
- * is. options are those of a search, and its filters choose among the neighbours. Threads: the rows
- * are searched for in blocks, so a change made meanwhile shows in the later ones. Errors:  those of
- * the search, and GS_ERR_NOT_FOUND for an unknown id. */
+ * is. options are those of a search, and its filters choose among the neighbours.
+ *
+ * Threads: the rows are searched for in blocks, so a change made meanwhile shows in the later ones.
+ * Errors:  those of the search, and GS_ERR_NOT_FOUND for an unknown id. */
 #ifndef GSEARCH_NEIGHBOURS_H
 #define GSEARCH_NEIGHBOURS_H
 

@@ -98,8 +98,9 @@ static gs_status open_ids(const gs_args *args, const char *text, gs_input_id_typ
                           gs_input **input, gs_error *err) {
     /* Only remove has no other file, so only there do the plain options describe the ids. */
     bool removes = !(args->command->groups & GS_GROUP_IDS);
-    /* pandas heads a Series with a 0. The count of --ids would show that up, and a filter is
-     * suspected of it only in a file that is named as pandas' are, since so many start at row 0. */
+    /* pandas writes a Series under the header 0, so a first line of 0 may not be an id. For --ids,
+     * the count of rows would show the mistake. Many filters do start with the id 0, so theirs is
+     * doubted only in a file with an extension that pandas' users give. */
     bool is_table = gs_name_has_extension(text, "csv") || gs_name_has_extension(text, "tsv");
     gs_input_options options = {.role = GS_ROLE_IDS,
                                 .id_type = type,

@@ -34,7 +34,7 @@ static const gs_option options[] = {
     {.name = "skip-rows", .value = "N", .help = "lines to skip at the top"},
     {.name = "delimiter", .value = "CHAR", .help = "a character, or comma, semicolon, tab, space"},
     {.name = "format", .value = "NAME", .help = "the format, such as npy, ivecs or csv"},
-    {.name = "dataset", .value = "NAME", .help = "the HDF5 dataset"},
+    {.name = "dataset", .value = "NAME", .help = "the array in an HDF5, npz or safetensors file"},
     {0}};
 
 const gs_command gs_remove_command = {

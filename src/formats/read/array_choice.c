@@ -19,7 +19,7 @@ static const gs_array *find(const gs_arrays *arrays, const char *name) {
     return NULL;
 }
 
-/* Ends a message. */
+/* Ends a message with the names of the arrays. */
 static gs_status list_names(const gs_arrays *arrays, gs_error *err) {
     size_t count = count_of(arrays);
     gs_error_append(err, ". The file has:");

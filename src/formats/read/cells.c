@@ -105,7 +105,7 @@ static gs_status split_quoted(gs_splitter *s, gs_cursor *cursor, size_t start, g
     struct csv_parser parser;
     csv_init(&parser, CSV_EMPTY_IS_NULL | CSV_REPALL_NL);
     csv_set_delim(&parser, (unsigned char)s->delimiter);
-    /* Its buffer grows by this much at a time. */
+    /* libcsv grows its buffer by this much at a time, so a long line needs a large step. */
     csv_set_blk_size(&parser, line.length + 65536);
     s->unquoted.bytes = 0;
     parse_line(&parser, line, &record);

@@ -114,8 +114,8 @@ static const char *doubt(const gs_input *input, const gs_fields *fields, coordin
     bool first = f == 0, named = field->name.length > 1;
     bool at_edge =
         first || (f == fields->count - 1 && !field->name.data && fields->label == GS_NO_FIELD);
-    /* Two rows count up by chance, and a named column may well be x. Either stands out only among
-     * fractions. */
+    /* Counting up needs two of three further signs: more than two rows, since two count up by
+     * chance; no header, since a named column may be the x of a series; fractions elsewhere. */
     if (at_edge && !field->irregular &&
         (fields->sampled > 2) + !field->name.data + all.fractions > 1)
         return "counts up by one";

@@ -32,8 +32,8 @@ static gs_status choose_vector(gs_input *input, gs_fields *fields, gs_error *err
     for (int64_t f = 0; f < fields->count; f++) {
         const gs_field *field = &fields->all[f];
         if (!is_free(fields, f)) continue;
-        /* Only in ground truth is an array of ids the row. Elsewhere one under "id" itself shows
-         * that the object may be a table by columns. */
+        /* An array under a name such as "ids" is the row's values only where ids are wanted, as
+         * in ground truth. Elsewhere it suggests that the object is a table by columns. */
         bool may_be = field->kind == GS_NAME_OTHER || gs_input_wants_ids(input);
         bool is_vector = gs_field_is_vector(field);
         if (is_vector && may_be && fields->vector == GS_NO_FIELD)
@@ -121,7 +121,7 @@ static gs_status choose_label(gs_input *input, gs_fields *fields, bool has_key, 
         if (gs_span_is(fields->all[f].name, "name")) named = f;
     }
     if (has_key && named != GS_NO_FIELD) text = named, rival = GS_NO_FIELD;
-    /* A record, or a row with an id and a vector in one cell, has its text as a payload. */
+    /* In JSON, or beside an id and a vector in one cell, text is a document and not a label. */
     if (fields->are_keys || (has_key && fields->vector != GS_NO_FIELD)) return GS_OK;
     if (rival == GS_NO_FIELD) fields->label = text;
     if (rival == GS_NO_FIELD || has_key || input->options.role == GS_ROLE_QUERIES) return GS_OK;
@@ -164,7 +164,7 @@ static gs_status choose_for_vectors(gs_input *input, gs_fields *fields, bool pic
         status = choose_id_and_label(input, fields, key, given, err);
     else if (gs_input_uses_ids(input))
         fields->id = key;
-    /* A key of words that has lost the labels to another field is still no coordinate. */
+    /* Mark the key as ids, so that it is no coordinate even if it got no other use above. */
     if (key != GS_NO_FIELD && fields->all[key].kind == GS_NAME_OTHER)
         fields->all[key].kind = GS_NAME_SOME_ID;
     mark_coordinates(input, fields, picked, none);

@@ -5,7 +5,7 @@
 
 #define FIRST_YEAR 1900
 #define LAST_YEAR 2100
-/* So many numbers are in order by chance in one row of 20,000. */
+/* Only one row in 20,000 has this many numbers in rising or falling order by chance. */
 #define LONG_RUN 8
 #define FAR 10
 
@@ -64,7 +64,8 @@ const char *gs_first_row_doubt(const gs_first_row *row) {
     if (steps > 1 && rows > 1 &&
         (top->least > FAR * below->most || (even && FAR * top->most < below->least)))
         return "its numbers are in order, and far from those below";
-    /* A row that is in order turns only once, where the next begins. */
+    /* Rows that are each in order change direction only from one row to the next. More rises and
+     * more falls than there are rows show that these are not in order. */
     if (top->count >= LONG_RUN && below->rises > rows && below->falls > rows)
         return "its numbers are in order, unlike those below";
     return NULL;

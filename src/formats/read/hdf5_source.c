@@ -99,7 +99,7 @@ static gs_status open_file(gs_input *input, hdf5_state *state, gs_error *err) {
         H5Pset_fapl_core(access, 1 << 20, false);
         H5Pset_file_image(access, (void *)input->stream->data, input->stream->bytes);
     }
-    /* An image needs a name that no file has. */
+    /* For a file that is held in memory, libhdf5 wants a name that exists nowhere on disk. */
     state->file = H5Fopen(input->path ? input->path : "/dev/null/image", H5F_ACC_RDONLY, access);
     if (state->file < 0) status = fail_hdf5(input, "file", "", err);
     close_id(access);

@@ -135,7 +135,7 @@ gs_status gs_open_index(gs_input *input, gs_family family, gs_error *err) {
     input->info.has_ids = info.largest_id != info.rows - 1 ||
                           (input->options.role == GS_ROLE_VECTORS && state->names_rows);
     input->info.has_labels = info.labels > 0;
-    /* No file of vectors can name these two. */
+    /* The metric is passed on to files of vectors, and none has a name for these two metrics. */
     input->info.has_metric =
         info.metric != GS_METRIC_EXPRESSION && info.metric != GS_METRIC_HAMMING;
     input->info.metric = info.metric;

@@ -3,7 +3,7 @@
 #include "formats/read/json.h"
 #include <string.h>
 
-/* Sampling looks each field up in each record, which takes the square of this. */
+/* Sampling looks each field up in each record, so its time grows as the square of the keys. */
 #define MAX_KEYS 4096
 /* An object with more keys than this, all holding vectors, is a vocabulary whatever its words. */
 #define FEW_KEYS 32

@@ -73,7 +73,7 @@ static int64_t compare(const trial *a, const trial *b) {
 }
 
 gs_status gs_table_choose_delimiter(gs_input *input, gs_table *table, gs_error *err) {
-    /* The first of equals wins. A tab is also a space, so it comes before. */
+    /* A tie goes to the earlier trial. Spaces include tabs, so the tab is tried before them. */
     trial trials[] = {{.delimiter = ','},
                       {.delimiter = '\t'},
                       {.delimiter = ';'},

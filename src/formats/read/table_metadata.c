@@ -198,7 +198,7 @@ static gs_status ask_collection(const gs_input *input, const gs_table *table, gs
 
 static cell_type type_to_write(const gs_table_column *c, gs_span cell, char mark) {
     if (c->held == GS_INPUT_HOLDS_VALUES) return type_of(cell, mark);
-    /* In a column with no number to be missing, NA is Namibia. */
+    /* In a column with no numbers, "NA" is text, such as the code of Namibia, and not a gap. */
     return c->held == GS_INPUT_HOLDS_TEXT || c->type == NOTHING ? TEXT : c->type;
 }
 

@@ -43,7 +43,7 @@ static gs_span read_label(const gs_table *table) {
     const gs_splitter *s = &table->splitter;
     gs_span label = s->cells[table->columns.label];
     if (!label.length) return s->verbatim_is_quoted ? label : (gs_span){0};
-    /* Under the header that we write, an apostrophe may be the one that we put there. */
+    /* In a file that we wrote, a leading apostrophe may be formula.h's guard, which comes off. */
     return s->verbatim_column ? gs_label_unguard(label) : label;
 }
 

@@ -85,7 +85,7 @@ static bool card_may_plan(const search *s) {
            !s->work.custom_metric;
 }
 
-/* What a scan that is given an unchecked job does. */
+/* Checks the job's queries here, as a scan would if it were given them unchecked. */
 static gs_status check_queries(const search *s, gs_error *err) {
     gs_row_fault fault = {0};
     gs_status status = s->work.call.context->backend->validate_and_round(

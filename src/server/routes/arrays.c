@@ -78,7 +78,7 @@ gs_status gs_field_json_items(gs_request *request, const char *name, gs_array *o
         gs_printer_add(text, "", 1);
     }
     if (text->failed) return gs_fail_nomem(&request->error, "the request");
-    /* The buffer has stopped moving. */
+    /* The buffer moved as it grew, so only now can the items point into it. */
     const char *next = text->buffer.data;
     for (int64_t i = 0; i < out->count; next += items[i++].length + 1)
         if (items[i].length) items[i].data = next;

@@ -155,7 +155,7 @@ gs_status gs_handle_recall(gs_request *request) {
     if (status == GS_OK && !s.query.k)
         status =
             gs_fail(&request->error, GS_ERR_INVALID, "k: this field is required with a radius");
-    /* Two searches of k hits each. */
+    /* The search and the exact one each hold k hits for every query. */
     if (status == GS_OK)
         status = gs_request_charge(request, 2 * s.count * s.query.k *
                                                 (int64_t)(sizeof(int64_t) + sizeof(float)));
