@@ -203,21 +203,33 @@ static int64_t count_within(const float *values, int64_t count, float limit) {
     return total;
 }
 
+/* Most halvings only find that far too many values are within the limit. The least value of each of
+ * these groups is enough to show that, which saves a pass over them all. */
+#define GROUPS 128
+
 static float limit_of_least(const float *values, int64_t count, int64_t wanted) {
-    gs_floats least = gs_floats_all(FLT_MAX), most = -least;
-    for (int64_t i = 0; i < count; i += LANES) {
-        gs_floats x = FLOATS(values + i);
-        least = gs_floats_min(x, least);
-        most = gs_floats_max(gs_floats_where(x < INFINITY, x, most), most);
+    gs_floats leasts[GROUPS / LANES], most = gs_floats_all(-FLT_MAX), least = -most;
+    for (int64_t v = 0; v < GROUPS / LANES; v++) {
+        gs_floats own_least = gs_floats_all(INFINITY), own_most = gs_floats_all(-FLT_MAX);
+        for (int64_t i = v * LANES; i < count; i += GROUPS) {
+            gs_floats x = FLOATS(values + i);
+            own_least = gs_floats_min(x, own_least);
+            /* An infinite value turns into NaN, which is passed over. */
+            own_most = gs_floats_max(x - x + x, own_most);
+        }
+        leasts[v] = own_least;
+        least = gs_floats_min(own_least, least);
+        most = gs_floats_max(own_most, most);
     }
     float low = fmaxf(-gs_floats_highest(-least), -FLT_MAX), high = gs_floats_highest(most);
     if (wanted == 1) return low;
     /* One value far above the rest takes a hundred halvings to leave behind, so there is no cap. */
-    for (;;) {
+    for (int64_t enough = wanted + wanted / 4;;) {
         float middle = low / 2 + high / 2;
         if (!(low < middle && middle < high)) return high;
-        int64_t within = count_within(values, count, middle);
-        if (within >= wanted && within <= wanted + wanted / 4) return middle;
+        int64_t within = count_within((const float *)leasts, GROUPS, middle);
+        if (within <= enough) within = count_within(values, count, middle);
+        if (within >= wanted && within <= enough) return middle;
         *(within < wanted ? &low : &high) = middle;
     }
 }
