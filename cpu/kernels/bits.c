@@ -6,11 +6,13 @@
  *         those away leaves the even ones, so nothing is unpacked until a panel ends. */
 #include "cpu/kernels/bits.h"
 
+#include "base/prefetch.h"
 #include "codec/kernels/native.h"
 #include "cpu/kernels/screen.h"
 
 #define LANES GS_LANE_COUNT
 #define VECTOR GS_VECTOR_BYTES
+#define RUN_PANELS (GS_BIT_RUN_ROWS / GS_PANEL_ROWS)
 
 /* Each byte of indices, which is below 16, picks from the 16 bytes of table that it lies beside. */
 GS_INLINE gs_bytes look_up(gs_bytes table, gs_bytes indices) {
@@ -80,71 +82,73 @@ static void prepare(gs_bit_shape shape, const float *query, const float *anchor,
     tables->offset = (float)(sum * (shape.planes == 2 ? 3 : 1));
 }
 
-/* The sums of 16 rows, from those of their even and odd bytes in each 16. */
-GS_INLINE void fold(gs_words even, gs_words odd, gs_ints sums[GS_PARTS]) {
+/* The sums of a panel's rows. */
+typedef struct panel_sums {
+    _Alignas(32) uint16_t rows[GS_PANEL_ROWS];
+} panel_sums;
+
+/* Entries added up as words, and their odd bytes by themselves. */
+typedef struct word_sums {
+    gs_words all, odd;
+} word_sums;
+
+/* Adds up the sums that each 16 bytes have for the even rows, and for the odd ones. */
+GS_INLINE void fold(word_sums sums, panel_sums *out) {
+    gs_words even = sums.all - (sums.odd << 8), odd = sums.odd;
 #if GS_LANE_COUNT == 16
     gs_raw pairs = _mm512_add_epi16(_mm512_shuffle_i64x2((gs_raw)even, (gs_raw)odd, 0x44),
                                     _mm512_shuffle_i64x2((gs_raw)even, (gs_raw)odd, 0xee));
     pairs = _mm512_shuffle_i64x2(pairs, pairs, 0xd8);
-    sums[0] = gs_words_widen((gs_few_words)_mm256_add_epi16(_mm512_castsi512_si256(pairs),
-                                                            _mm512_extracti64x4_epi64(pairs, 1)));
+    GS_AT(gs_few_words, out) = (gs_few_words)_mm256_add_epi16(_mm512_castsi512_si256(pairs),
+                                                              _mm512_extracti64x4_epi64(pairs, 1));
 #elif GS_LANE_COUNT == 8
-    GS_UNROLL
-    for (int part = 0; part < 2; part++) {
-        gs_raw both = (gs_raw)(part ? odd : even);
-        sums[part] = gs_words_widen((gs_few_words)_mm_add_epi16(_mm256_castsi256_si128(both),
-                                                                _mm256_extracti128_si256(both, 1)));
-    }
+    GS_AT(gs_words, out) = (gs_words)_mm256_permute2x128_si256((gs_raw)even, (gs_raw)odd, 0x20) +
+                           (gs_words)_mm256_permute2x128_si256((gs_raw)even, (gs_raw)odd, 0x31);
 #else
-    GS_UNROLL
-    for (int64_t part = 0; part < 4; part++) {
-        gs_words both = part / 2 ? odd : even;
-        sums[part] = gs_words_widen(GS_AT(gs_few_words, (char *)&both + part % 2 * 8));
-    }
+    GS_AT(gs_words, out->rows) = even;
+    GS_AT(gs_words, out->rows + 8) = odd;
 #endif
 }
 
-GS_READS_SPARE_LANES GS_INLINE gs_bytes entries_of(gs_bytes low, gs_bytes high,
-                                                   const uint8_t *codes) {
-    gs_bytes code = GS_AT(const gs_bytes, codes);
-#ifdef GS_X86
-    __asm__("" : "+v"(code)); /* or GCC loads it twice */
-#endif
-    return look_up(low, code & 15) + look_up(high, (gs_bytes)((gs_words)code >> 4) & 15);
-}
-
-/* Adds the entries of count vectors of each of two planes or panels, from their at-th byte on. They
- * share the loads of the tables. */
-GS_READS_SPARE_LANES GS_INLINE void add_entries(const int count, const gs_bit_tables *tables,
+/* Adds the entries of count vectors of each of two planes or panels, from their at-th byte on. The
+ * two share the loads of the tables, and the visits share the parting of bytes into nibbles. */
+GS_READS_SPARE_LANES GS_INLINE void add_entries(const int visits, const int count,
+                                                const gs_bit_tables *tables,
                                                 const uint8_t *const codes[2], int64_t at,
-                                                gs_words all[2], gs_words odd[2]) {
-    gs_bytes sums[2] = {{0}};
+                                                word_sums sums[][2]) {
+    gs_bytes bytes[GS_VISITS_AT_ONCE][2] = {{{0}}};
     GS_UNROLL
     for (int64_t v = 0; v < count; v++) {
-        const uint8_t *table = tables->lines[0] +
-                               (VECTOR == 16 ? at / 64 * 128 + at % 64 : 2 * at) +
-                               (VECTOR == 64 ? 2 : 1) * v * VECTOR;
-        gs_bytes low = GS_AT(const gs_bytes, table),
-                 high = GS_AT(const gs_bytes, table + GS_LINE_BYTES);
+        const int64_t line =
+            (VECTOR == 16 ? at / 64 * 128 + at % 64 : 2 * at) + (VECTOR == 64 ? 2 : 1) * v * VECTOR;
+        gs_bytes low[2], high[2];
         GS_UNROLL
-        for (int i = 0; i < 2; i++)
-            sums[i] += entries_of(low, high, codes[i] + at + v * VECTOR);
+        for (int i = 0; i < 2; i++) {
+            gs_bytes code = GS_AT(const gs_bytes, codes[i] + at + v * VECTOR);
+#ifdef GS_X86
+            __asm__("" : "+v"(code)); /* or GCC loads it twice */
+#endif
+            low[i] = code & 15;
+            high[i] = (gs_bytes)((gs_words)code >> 4) & 15;
+        }
+        GS_UNROLL
+        for (int visit = 0; visit < visits; visit++) {
+            const uint8_t *table = (const uint8_t *)tables[visit].lines + line;
+            gs_bytes for_low = GS_AT(const gs_bytes, table),
+                     for_high = GS_AT(const gs_bytes, table + GS_LINE_BYTES);
+            GS_UNROLL
+            for (int i = 0; i < 2; i++)
+                bytes[visit][i] += look_up(for_low, low[i]) + look_up(for_high, high[i]);
+        }
     }
     GS_UNROLL
-    for (int i = 0; i < 2; i++) {
-        all[i] += (gs_words)sums[i];
-        odd[i] += (gs_words)sums[i] >> 8;
+    for (int visit = 0; visit < visits; visit++) {
+        GS_UNROLL
+        for (int i = 0; i < 2; i++) {
+            sums[visit][i].all += (gs_words)bytes[visit][i];
+            sums[visit][i].odd += (gs_words)bytes[visit][i] >> 8;
+        }
     }
-}
-
-GS_READS_SPARE_LANES GS_INLINE void sum_pair(const gs_bit_tables *tables,
-                                             const uint8_t *const codes[2], int64_t plane_bytes,
-                                             gs_words all[2], gs_words odd[2]) {
-    all[0] = all[1] = odd[0] = odd[1] = (gs_words){0};
-    int64_t at = 0;
-    for (; at + 2 * VECTOR <= plane_bytes; at += 2 * VECTOR)
-        add_entries(2, tables, codes, at, all, odd);
-    if (VECTOR == GS_LINE_BYTES && at < plane_bytes) add_entries(1, tables, codes, at, all, odd);
 }
 
 /* Asks for the next lines of a run's spans, from the one in hand on. */
@@ -156,7 +160,7 @@ GS_INLINE void look_ahead(gs_span *span, const gs_span **next, int64_t lines) {
         span->lines -= count;
         GS_UNROLL
         for (; count > 0; count--, span->start += GS_LINE_BYTES)
-            __builtin_prefetch(span->start, 0, 2);
+            gs_prefetch_far(span->start);
     }
 }
 
@@ -167,74 +171,70 @@ GS_INLINE uint32_t shown_rows(const gs_bit_run *run, int64_t panel) {
     return left < GS_PANEL_ROWS ? shown & ((1u << left) - 1) : shown;
 }
 
-/* Sums the entries of each row of the listed panels, of which the last is listed twice. */
-GS_READS_SPARE_LANES GS_INLINE void sum_panels(const int planes, gs_bit_shape shape,
-                                               const gs_bit_tables *tables, const gs_bit_run *run,
-                                               const int32_t *starts, int64_t count,
-                                               gs_ints (*sums)[GS_PARTS]) {
-    const int64_t plane_bytes = 2 * (int64_t)shape.width,
+/* The panels of a run that show any row. The last start is listed twice. */
+typedef struct shown_panels {
+    int32_t starts[RUN_PANELS + 1], numbers[RUN_PANELS];
+    uint16_t rows[RUN_PANELS];
+    int64_t count;
+} shown_panels;
+
+GS_READS_SPARE_LANES GS_INLINE void sum_panels(const int planes, const int visits,
+                                               gs_bit_shape shape, const gs_bit_tables *tables,
+                                               const gs_bit_run *run, const shown_panels *panels,
+                                               panel_sums out[][RUN_PANELS + 1]) {
+    const int64_t plane_bytes = 2 * (int64_t)shape.width, count = panels->count,
                   steps = planes == 2 ? count : (count + 1) / 2;
     int64_t left = run->ahead_lines, share = (int32_t)(left + steps - 1) / (int32_t)steps;
     gs_span span = {0};
     const gs_span *next = run->ahead;
     for (int64_t i = 0; i < count; i += 3 - planes) {
-        const uint8_t *first = run->panels + starts[i],
-                      *codes[2] = {first,
-                                   planes == 2 ? first + plane_bytes : run->panels + starts[i + 1]};
+        const uint8_t *first = run->panels + panels->starts[i],
+                      *codes[2] = {first, planes == 2 ? first + plane_bytes
+                                                      : run->panels + panels->starts[i + 1]};
         look_ahead(&span, &next, gs_min(share, left));
         left -= share;
-        gs_words all[2], odd[2];
-        sum_pair(tables, codes, plane_bytes, all, odd);
-        if (planes == 2) {
-            all[0] += all[0] + all[1];
-            odd[0] += odd[0] + odd[1];
-        } else {
-            fold(all[1] - (odd[1] << 8), odd[1], sums[i + 1]);
+        word_sums sums[GS_VISITS_AT_ONCE][2] = {{{{0}, {0}}}};
+        int64_t at = 0;
+        for (; at + 2 * VECTOR <= plane_bytes; at += 2 * VECTOR)
+            add_entries(visits, 2, tables, codes, at, sums);
+        if (VECTOR == GS_LINE_BYTES && at < plane_bytes)
+            add_entries(visits, 1, tables, codes, at, sums);
+        GS_UNROLL
+        for (int visit = 0; visit < visits; visit++) {
+            word_sums *own = sums[visit];
+            if (planes == 2) {
+                own[0].all += own[0].all + own[1].all;
+                own[0].odd += own[0].odd + own[1].odd;
+            } else {
+                fold(own[1], &out[visit][i + 1]);
+            }
+            fold(own[0], &out[visit][i]);
         }
-        fold(all[0] - (odd[0] << 8), odd[0], sums[i]);
     }
 }
 
-/* The integer sums and the floats go in separate loops, since one long chain of both stalls the
- * core. */
-GS_READS_SPARE_LANES static int64_t estimate(gs_bit_shape shape, const gs_bit_tables *tables,
-                                             const gs_bit_run *run, gs_bit_visit *visit,
-                                             gs_estimate *out) {
-    enum { PANELS = GS_BIT_RUN_ROWS / GS_PANEL_ROWS };
-    int32_t starts[PANELS + 1], numbers[PANELS];
-    uint16_t masks[PANELS];
-    int64_t count = 0;
-    for (int32_t panel = 0; panel * GS_PANEL_ROWS < run->rows; panel++) {
-        starts[count] = panel * shape.bytes;
-        numbers[count] = panel;
-        masks[count] = (uint16_t)shown_rows(run, panel);
-        count += masks[count] != 0;
-    }
-    if (count == 0) return 0;
-    starts[count] = starts[count - 1];
-    _Alignas(64) gs_ints sums[PANELS + 1][GS_PARTS];
-    if (shape.planes == 2)
-        sum_panels(2, shape, tables, run, starts, count, sums);
-    else
-        sum_panels(1, shape, tables, run, starts, count, sums);
-
+/* Turns one visit's sums into estimates, and returns the end of those that it wrote. */
+GS_READS_SPARE_LANES GS_INLINE gs_estimate *
+keep_wanted(gs_bit_shape shape, float offset, const gs_bit_run *run, const shown_panels *panels,
+            const panel_sums *sums, gs_bit_visit *visit, gs_estimate *next) {
     const gs_bit_weights weights = visit->weights;
     const gs_floats limit = gs_floats_all(visit->limit);
-    const float offset = tables->offset;
-    _Alignas(64) float keys[PANELS][GS_PANEL_ROWS], bounds[PANELS][GS_PANEL_ROWS];
+    _Alignas(64) float keys[RUN_PANELS][GS_PANEL_ROWS], bounds[RUN_PANELS][GS_PANEL_ROWS];
+    uint16_t masks[RUN_PANELS];
     gs_floats least = gs_floats_all(visit->least);
     uint64_t holders = 0;
-    for (int64_t i = 0; i < count; i++) {
-        const uint8_t *terms = run->panels + starts[i] + (int64_t)shape.words * GS_LINE_BYTES;
-        uint32_t shown = masks[i], wanted = 0;
+    for (int64_t i = 0; i < panels->count; i++) {
+        const uint8_t *terms =
+            run->panels + panels->starts[i] + (int64_t)shape.words * GS_LINE_BYTES;
+        uint32_t shown = panels->rows[i], wanted = 0;
         GS_UNROLL
         for (int64_t part = 0; part < GS_PARTS; part++) {
             gs_floats scale =
                 (gs_floats)(gs_words_widen(GS_AT(const gs_few_words,
                                                  terms + GS_LINE_BYTES + part * VECTOR / 2))
                             << 16);
-            gs_floats product =
-                __builtin_convertvector(sums[i][part] + sums[i][part], gs_floats) - offset;
+            gs_ints sum = gs_words_widen(GS_AT(const gs_few_words, sums[i].rows + part * LANES));
+            gs_floats product = __builtin_convertvector(sum + sum, gs_floats) - offset;
             gs_floats key =
                 (weights.base + weights.term * GS_AT(const gs_floats, terms + part * VECTOR)) +
                 scale * (weights.product * product);
@@ -252,15 +252,46 @@ GS_READS_SPARE_LANES static int64_t estimate(gs_bit_shape shape, const gs_bit_ta
     }
     visit->least = -gs_floats_highest(-least);
 
-    gs_estimate *next = out;
     for (const int32_t query = visit->query; holders; holders &= holders - 1) {
         int i = __builtin_ctzll(holders);
-        int32_t first = run->first + numbers[i] * GS_PANEL_ROWS;
+        int32_t first = visit->first + run->first + panels->numbers[i] * GS_PANEL_ROWS;
         for (uint32_t wanted = masks[i]; wanted; wanted &= wanted - 1) {
             int lane = __builtin_ctz(wanted);
             *next++ = (gs_estimate){keys[i][lane], bounds[i][lane], query, first + lane};
         }
     }
+    return next;
+}
+
+/* The integer sums and the floats go in separate loops, since one long chain of both stalls the
+ * core. */
+GS_READS_SPARE_LANES static int64_t estimate(gs_bit_shape shape, const gs_bit_tables *tables,
+                                             const gs_bit_run *run, gs_bit_visit *const *visits,
+                                             int count, gs_estimate *out) {
+    shown_panels panels;
+    int64_t shown = 0;
+    for (int32_t panel = 0; panel * GS_PANEL_ROWS < run->rows; panel++) {
+        panels.starts[shown] = panel * shape.bytes;
+        panels.numbers[shown] = panel;
+        panels.rows[shown] = (uint16_t)shown_rows(run, panel);
+        shown += panels.rows[shown] != 0;
+    }
+    if (shown == 0) return 0;
+    panels.starts[shown] = panels.starts[shown - 1];
+    panels.count = shown;
+
+    panel_sums sums[GS_VISITS_AT_ONCE][RUN_PANELS + 1];
+    if (shape.planes == 2 && count == 2)
+        sum_panels(2, 2, shape, tables, run, &panels, sums);
+    else if (shape.planes == 2)
+        sum_panels(2, 1, shape, tables, run, &panels, sums);
+    else if (count == 2)
+        sum_panels(1, 2, shape, tables, run, &panels, sums);
+    else
+        sum_panels(1, 1, shape, tables, run, &panels, sums);
+    gs_estimate *next = out;
+    for (int v = 0; v < count; v++)
+        next = keep_wanted(shape, tables[v].offset, run, &panels, sums[v], visits[v], next);
     return next - out;
 }
 

@@ -14,6 +14,9 @@ typedef struct gs_bit_tables {
 
 #define GS_BIT_RUN_ROWS 1024
 #define GS_MOST_SPANS 4
+/* Visits to one list that share a pass over its codes. The sums of more would not fit in registers.
+ */
+#define GS_VISITS_AT_ONCE 2
 
 typedef struct gs_span {
     const uint8_t *start;
@@ -25,7 +28,7 @@ typedef struct gs_span {
 typedef struct gs_bit_run {
     const uint8_t *panels;
     const uint64_t *skip;
-    int32_t first, rows; /* first is what to call the first row */
+    int32_t first, rows; /* first is its first row's place in the list */
     gs_span ahead[GS_MOST_SPANS];
     int64_t ahead_lines; /* in all of them */
 } gs_bit_run;
@@ -33,9 +36,10 @@ typedef struct gs_bit_run {
 typedef struct gs_bit_kernels {
     void (*prepare)(gs_bit_shape shape, const float *query, const float *anchor,
                     const gs_bit_weights *weights, gs_bit_tables *tables);
-    /* Lowers the visit's least, writes its wanted rows to out, and returns how many. */
+    /* For each of count visits, which have their tables in turn, it lowers the least and writes the
+     * wanted rows to out. It returns how many those are. */
     int64_t (*estimate)(gs_bit_shape shape, const gs_bit_tables *tables, const gs_bit_run *run,
-                        gs_bit_visit *visit, gs_estimate *out);
+                        gs_bit_visit *const *visits, int count, gs_estimate *out);
 } gs_bit_kernels;
 
 extern const gs_bit_kernels GS_FOR_EACH_SET(gs_bit_kernels);

@@ -4,6 +4,7 @@
 #include "backend/paged.h"
 #include "base/alloc.h"
 #include "base/error.h"
+#include "base/prefetch.h"
 #include "cpu/kernels/bits.h"
 #include "cpu/store/segment.h"
 
@@ -74,29 +75,33 @@ static int32_t *order_by_list(const gs_estimate_job *job) {
     return order;
 }
 
-static void prefetch_bytes(const void *memory, int64_t bytes) {
-    for (int64_t at = 0; at < bytes; at += GS_LINE_BYTES)
-        __builtin_prefetch((const char *)memory + at);
-}
-
-/* This is the turn-th of repeats visits to its list, which share the asking for what follows it. */
-static bool make_visit(tour *t, int64_t at, int32_t turn, int32_t repeats,
-                       const gs_bit_kernels *kernels) {
-    const gs_estimate_job *job = t->job;
-    const float *points = job->queries.data;
+static gs_bit_visit *begin_visit(const tour *t, int64_t at, const gs_bit_kernels *kernels,
+                                 gs_bit_tables *tables) {
+    const float *points = t->job->queries.data;
     const int64_t width = t->shape.width;
     gs_bit_visit *visit = visit_at(t, at);
-    gs_list_view list = job->lists[visit->list];
-    gs_bit_tables tables;
-    kernels->prepare(t->shape, points + visit->query * width, job->anchors + visit->list * width,
-                     &visit->weights, &tables);
+    kernels->prepare(t->shape, points + visit->query * width, t->job->anchors + visit->list * width,
+                     &visit->weights, tables);
     if (t->order) {
-        __builtin_prefetch(visit_at(t, at + VISITS_AHEAD));
-        prefetch_bytes(points + visit_at(t, at + 1)->query * width,
-                       width * (int64_t)sizeof *points);
+        gs_prefetch(visit_at(t, at + VISITS_AHEAD));
+        gs_prefetch_bytes(points + visit_at(t, at + GS_VISITS_AT_ONCE)->query * width,
+                          (size_t)width * sizeof *points);
     }
     visit->least = INFINITY;
-    for (int64_t s = 0, first = visit->first; s < list.count; first += list.views[s++].rows) {
+    return visit;
+}
+
+/* Makes count visits in one pass over their list. It is the turn-th of several passes, which share
+ * the asking for what follows the list. */
+static bool make_pass(tour *t, int64_t at, int count, int32_t turn, int32_t passes,
+                      const gs_bit_kernels *kernels) {
+    const gs_estimate_job *job = t->job;
+    gs_list_view list = job->lists[visit_at(t, at)->list];
+    gs_bit_tables tables[GS_VISITS_AT_ONCE];
+    gs_bit_visit *visits[GS_VISITS_AT_ONCE];
+    for (int v = 0; v < count; v++)
+        visits[v] = begin_visit(t, at + v, kernels, &tables[v]);
+    for (int64_t s = 0, first = 0; s < list.count; first += list.views[s++].rows) {
         const gs_segment_view *view = &list.views[s];
         for (int64_t row = 0; row < view->rows; row += GS_BIT_RUN_ROWS) {
             gs_bit_run run;
@@ -104,13 +109,14 @@ static bool make_visit(tour *t, int64_t at, int32_t turn, int32_t repeats,
             run.skip = view->skip ? view->skip + row / 64 : NULL;
             run.first = (int32_t)(first + row);
             run.rows = (int32_t)gs_min(GS_BIT_RUN_ROWS, view->rows - row);
-            plan_ahead(t, ((int32_t)lines_of(t, run.rows) + turn) / repeats, &run);
+            plan_ahead(t, ((int32_t)lines_of(t, run.rows) + turn) / passes, &run);
             gs_buffer *found = job->found;
-            if (gs_buffer_reserve(found, GS_BIT_RUN_ROWS * sizeof(gs_estimate), NULL) != GS_OK)
+            if (gs_buffer_reserve(found, (size_t)count * GS_BIT_RUN_ROWS * sizeof(gs_estimate),
+                                  NULL) != GS_OK)
                 return false;
             found->bytes +=
                 sizeof(gs_estimate) *
-                (size_t)kernels->estimate(t->shape, &tables, &run, visit,
+                (size_t)kernels->estimate(t->shape, tables, &run, visits, count,
                                           (gs_estimate *)(void *)(found->data + found->bytes));
         }
     }
@@ -131,11 +137,15 @@ gs_status gs_cpu_estimate(const gs_call *call, const gs_estimate_job *job, gs_er
     plan_ahead(&t, AHEAD_LINES, &start);
     for (const gs_span *span = start.ahead; start.ahead_lines > 0;
          start.ahead_lines -= span++->lines)
-        prefetch_bytes(span->start, span->lines * GS_LINE_BYTES);
+        gs_prefetch_bytes(span->start, (size_t)span->lines * GS_LINE_BYTES);
     for (int64_t at = 0; sound && at < job->visit_count;) {
-        int32_t repeats = (int32_t)count_repeats(&t, at);
-        for (int32_t turn = 0; sound && turn < repeats; turn++)
-            sound = make_visit(&t, at++, turn, repeats, kernels);
+        int64_t end = at + count_repeats(&t, at);
+        int32_t passes = (int32_t)gs_ceil_div(end - at, GS_VISITS_AT_ONCE);
+        for (int32_t turn = 0; sound && turn < passes; turn++) {
+            int count = (int)gs_min(GS_VISITS_AT_ONCE, end - at);
+            sound = make_pass(&t, at, count, turn, passes, kernels);
+            at += count;
+        }
     }
     gs_free(order);
     return sound ? GS_OK : gs_fail_nomem(err, "a search's working memory");

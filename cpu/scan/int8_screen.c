@@ -2,6 +2,8 @@
  * list, so each step prefetches what the next one needs. */
 #include "cpu/scan/int8_screen.h"
 
+#include "base/prefetch.h"
+
 /* Scoring a row that is not in the cache costs about this many times its share of an SGEMM. */
 #define SCORING_COST 8
 /* Until the limit is tight most rows survive, so this many, and this many a hit, do not count. */
@@ -30,9 +32,9 @@ static const char *buffer_of(const gs_int8_screen *screen, const gs_candidates *
 static void prefetch_queries(const gs_int8_screen *screen, gs_candidates *const *queries,
                              int64_t count) {
     for (int64_t q = 0; q < count; q++) {
-        __builtin_prefetch(queries[q]);
+        gs_prefetch(queries[q]);
         for (size_t at = 0; at < screen->code_bytes && at < PREFETCHED_CODE_BYTES; at += 64)
-            __builtin_prefetch(buffer_of(screen, queries[q]) + at);
+            gs_prefetch(buffer_of(screen, queries[q]) + at);
     }
 }
 
@@ -41,11 +43,11 @@ static void prefetch_survivors(const gs_int8_screen *screen, int64_t capacity, g
         const gs_candidates *candidates = t.queries[q];
         if (!t.hits[q].found) continue;
         const float *scores = (const float *)(buffer_of(screen, candidates) + screen->code_bytes);
-        __builtin_prefetch(&candidates->best);
-        __builtin_prefetch(&candidates->bound.score);
-        __builtin_prefetch(scores + candidates->waiting);
-        __builtin_prefetch(scores + capacity + candidates->waiting);
-        __builtin_prefetch((const gs_row_ref *)(scores + 2 * capacity) + candidates->waiting);
+        gs_prefetch(&candidates->best);
+        gs_prefetch(&candidates->bound.score);
+        gs_prefetch(scores + candidates->waiting);
+        gs_prefetch(scores + capacity + candidates->waiting);
+        gs_prefetch((const gs_row_ref *)(scores + 2 * capacity) + candidates->waiting);
     }
 }
 

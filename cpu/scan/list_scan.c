@@ -3,6 +3,7 @@
 #include "cpu/scan/list_scan.h"
 
 #include "base/alloc.h"
+#include "base/prefetch.h"
 #include "cpu/scan/blas_screen.h"
 #include "cpu/scan/int8_screen.h"
 #include "cpu/scan/single_query.h"
@@ -326,11 +327,11 @@ static void score_together(gs_list_scanner *scanner) {
  * of all the lists at once lets the waits overlap. */
 static void prefetch_lists(const gs_scan_job *job, const int64_t *lists, int64_t count) {
     for (int64_t i = 0; i < count; i++)
-        __builtin_prefetch(job->lists[lists[i]].views);
+        gs_prefetch(job->lists[lists[i]].views);
     for (int64_t i = 0; i < count; i++)
         for (int64_t s = 0; s < job->lists[lists[i]].count; s++) {
-            __builtin_prefetch(&job->lists[lists[i]].views[s].segment->panels);
-            __builtin_prefetch(&job->lists[lists[i]].views[s].segment->codec);
+            gs_prefetch(&job->lists[lists[i]].views[s].segment->panels);
+            gs_prefetch(&job->lists[lists[i]].views[s].segment->codec);
         }
 }
 

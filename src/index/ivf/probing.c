@@ -2,6 +2,8 @@
  * A batch takes each round for many queries at once. */
 #include "index/ivf/probing.h"
 
+#include "base/prefetch.h"
+
 #define ITEMS(type, buffer) ((type *)(void *)(buffer).data)
 #define COUNT(type, buffer) ((int64_t)((buffer).bytes / sizeof(type)))
 
@@ -54,7 +56,7 @@ static void plan_visits(gs_prober *p, gs_probing_query *q) {
     float *distances = extend(p, &p->keys, count, sizeof *distances);
     if (p->out_of_memory) return;
     for (int64_t i = 0; i < count; i++)
-        __builtin_prefetch(p->job->lists[p->picked[i]].views);
+        gs_prefetch(p->job->lists[p->picked[i]].views);
     gs_anchors_measure(p->anchors, &q->anchored, p->picked, count, distances);
     for (int64_t i = 0; i < count; i++) {
         int32_t list = p->picked[i];
@@ -70,7 +72,7 @@ static void plan_visits(gs_prober *p, gs_probing_query *q) {
                              gs_list_key(p->anchors, &q->anchored, p->rule->inverted->terms[list],
                                          distances[i], -INFINITY),
                              INFINITY};
-        __builtin_prefetch(p->job->lists[list].views->segment);
+        gs_prefetch(p->job->lists[list].views->segment);
         q->keys[list] = q->order[list] = INFINITY;
         q->next_row += (int32_t)gs_list_views_rows(&p->job->lists[list], 1);
         p->stats.rows_screened += p->rule->sizes[list];
@@ -264,18 +266,13 @@ static gs_status run_first_round(gs_prober *p, gs_probing_query *q, gs_error *er
     return status;
 }
 
-static void prefetch_bytes(const void *memory, size_t bytes) {
-    for (size_t at = 0; at < bytes; at += GS_LINE_BYTES)
-        __builtin_prefetch((const char *)memory + at, 0, 2);
-}
-
 static void prefetch_query(const gs_prober *p, const gs_probing_query *q) {
-    prefetch_bytes(q->waiting.data, q->waiting.bytes);
+    gs_prefetch_bytes(q->waiting.data, q->waiting.bytes);
     if (!q->state.next_lists && !q->waiting.bytes) return;
-    prefetch_bytes(q->probed.data, q->probed.bytes);
-    prefetch_bytes(q->candidates.data, q->candidates.bytes + GS_LINE_BYTES);
-    prefetch_bytes(q->best.entries, (size_t)q->best.count * sizeof(gs_hit));
-    if (q->state.next_lists) prefetch_bytes(q->keys, (size_t)p->lists * sizeof *q->keys);
+    gs_prefetch_bytes(q->probed.data, q->probed.bytes);
+    gs_prefetch_bytes(q->candidates.data, q->candidates.bytes + GS_LINE_BYTES);
+    gs_prefetch_bytes(q->best.entries, (size_t)q->best.count * sizeof(gs_hit));
+    if (q->state.next_lists) gs_prefetch_bytes(q->keys, (size_t)p->lists * sizeof *q->keys);
 }
 
 gs_status gs_prober_answer(gs_prober *p, int64_t count, gs_error *err) {
