@@ -9,9 +9,12 @@
 #include "cpu/store/segment.h"
 
 #define VISITS_AHEAD 8
-/* How far ahead of the kernel its codes are asked for. To measure it again, time single queries
- * with `gsearch bench --kind ivf --batch 1` on an index far larger than the cache. */
-#define AHEAD_LINES 160
+/* How far ahead of the kernel its codes are asked for. To measure the least again, time single
+ * queries with `gsearch bench --kind ivf --batch 1` on an index far larger than the cache. In a
+ * batch the lead grows while a list has many visits, and is spent on those that have few. So memory
+ * is read at an even pace. The most must fit in the L2 cache. */
+#define LEAST_LEAD_LINES 160
+#define MOST_LEAD_LINES (LEAST_LEAD_LINES + 2048)
 
 /* A job's visits in the order that they are made, and how far their codes have been asked for. */
 typedef struct tour {
@@ -20,6 +23,7 @@ typedef struct tour {
     gs_bit_shape shape;
     int64_t ahead_visit, ahead_segment; /* the next segment to ask for */
     gs_span ahead;                      /* what is left of the one before it */
+    int64_t lead;                       /* the lines asked for and not yet read */
 } tour;
 
 static gs_bit_visit *visit_at(const tour *t, int64_t at) {
@@ -56,6 +60,7 @@ static void plan_ahead(tour *t, int64_t lines, gs_bit_run *run) {
         int64_t taken = gs_min(t->ahead.lines, lines - run->ahead_lines);
         run->ahead[spans++] = (gs_span){t->ahead.start, taken};
         run->ahead_lines += taken;
+        t->lead += taken;
         t->ahead = (gs_span){t->ahead.start + taken * GS_LINE_BYTES, t->ahead.lines - taken};
     }
 }
@@ -91,9 +96,8 @@ static gs_bit_visit *begin_visit(const tour *t, int64_t at, const gs_bit_kernels
     return visit;
 }
 
-/* Makes count visits in one pass over their list. It is the turn-th of several passes, which share
- * the asking for what follows the list. */
-static bool make_pass(tour *t, int64_t at, int count, int32_t turn, int32_t passes,
+/* Makes count visits in one pass over their list. Only a list's first pass reads it from memory. */
+static bool make_pass(tour *t, int64_t at, int count, bool is_first,
                       const gs_bit_kernels *kernels) {
     const gs_estimate_job *job = t->job;
     gs_list_view list = job->lists[visit_at(t, at)->list];
@@ -109,7 +113,9 @@ static bool make_pass(tour *t, int64_t at, int count, int32_t turn, int32_t pass
             run.skip = view->skip ? view->skip + row / 64 : NULL;
             run.first = (int32_t)(first + row);
             run.rows = (int32_t)gs_min(GS_BIT_RUN_ROWS, view->rows - row);
-            plan_ahead(t, ((int32_t)lines_of(t, run.rows) + turn) / passes, &run);
+            int64_t lines = lines_of(t, run.rows), room = MOST_LEAD_LINES - t->lead;
+            plan_ahead(t, lines * room / (MOST_LEAD_LINES - LEAST_LEAD_LINES), &run);
+            t->lead -= is_first ? lines : 0;
             gs_buffer *found = job->found;
             if (gs_buffer_reserve(found, (size_t)count * GS_BIT_RUN_ROWS * sizeof(gs_estimate),
                                   NULL) != GS_OK)
@@ -134,18 +140,15 @@ gs_status gs_cpu_estimate(const gs_call *call, const gs_estimate_job *job, gs_er
     bool sound = order || !reorder;
     tour t = {.job = job, .order = order, .shape = gs_bit_shape_of(job->codec->format.dim)};
     gs_bit_run start;
-    plan_ahead(&t, AHEAD_LINES, &start);
+    plan_ahead(&t, LEAST_LEAD_LINES, &start);
     for (const gs_span *span = start.ahead; start.ahead_lines > 0;
          start.ahead_lines -= span++->lines)
         gs_prefetch_bytes(span->start, (size_t)span->lines * GS_LINE_BYTES);
-    for (int64_t at = 0; sound && at < job->visit_count;) {
-        int64_t end = at + count_repeats(&t, at);
-        int32_t passes = (int32_t)gs_ceil_div(end - at, GS_VISITS_AT_ONCE);
-        for (int32_t turn = 0; sound && turn < passes; turn++) {
-            int count = (int)gs_min(GS_VISITS_AT_ONCE, end - at);
-            sound = make_pass(&t, at, count, turn, passes, kernels);
-            at += count;
-        }
+    for (int64_t first = 0, end; sound && first < job->visit_count; first = end) {
+        end = first + count_repeats(&t, first);
+        for (int64_t at = first; sound && at < end; at += GS_VISITS_AT_ONCE)
+            sound =
+                make_pass(&t, at, (int)gs_min(GS_VISITS_AT_ONCE, end - at), at == first, kernels);
     }
     gs_free(order);
     return sound ? GS_OK : gs_fail_nomem(err, "a search's working memory");
