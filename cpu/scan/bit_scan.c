@@ -146,6 +146,9 @@ gs_status gs_cpu_estimate(const gs_call *call, const gs_estimate_job *job, gs_er
         gs_prefetch_bytes(span->start, (size_t)span->lines * GS_LINE_BYTES);
     for (int64_t first = 0, end; sound && first < job->visit_count; first = end) {
         end = first + count_repeats(&t, first);
+        if (order)
+            gs_prefetch_bytes(job->anchors + (int64_t)visit_at(&t, end)->list * t.shape.width,
+                              (size_t)t.shape.width * sizeof *job->anchors);
         for (int64_t at = first; sound && at < end; at += GS_VISITS_AT_ONCE)
             sound =
                 make_pass(&t, at, (int)gs_min(GS_VISITS_AT_ONCE, end - at), at == first, kernels);

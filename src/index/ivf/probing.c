@@ -19,8 +19,12 @@ static void *extend(gs_prober *p, gs_buffer *buffer, int64_t count, size_t size)
     return buffer->data + buffer->bytes - bytes;
 }
 
-static void start(gs_prober *p, gs_probing_query *q, const float *row) {
-    gs_anchors_locate(p->anchors, row, &q->anchored, q->keys, p->picked);
+static const float *row_of(const gs_prober *p, const gs_probing_query *q) {
+    return (const float *)p->rows.data + (q - p->queries) * p->rows.shape[1];
+}
+
+static void start(gs_prober *p, gs_probing_query *q) {
+    gs_anchors_locate(p->anchors, row_of(p, q), &q->anchored, q->keys, p->picked);
     float *restrict keys = q->keys;
     const float *restrict sizes = p->sizes;
     const gs_list_terms *restrict terms = p->rule->inverted->terms;
@@ -153,9 +157,10 @@ static void choose_pairs(gs_prober *p, gs_probing_query *q) {
     int32_t *rows = extend(p, &p->scored_rows, count + 1, sizeof *rows);
     if (!rows) return;
     for (int64_t i = 0; i < count; i++) {
-        bool waits = waiting[i].key > limit;
-        rows[pairs] = waiting[i].row;
-        waiting[kept] = waiting[i];
+        const gs_estimate row = waiting[i];
+        bool waits = row.key > limit;
+        rows[pairs] = row.row;
+        waiting[kept] = row;
         kept += waits;
         pairs += !waits;
     }
@@ -206,8 +211,10 @@ static void take_scores(gs_prober *p, gs_probing_query *q) {
     int64_t kept = 0;
     float limit = gs_bound_limit(&q->state);
     for (int64_t i = 0, count = COUNT(gs_estimate, q->waiting); i < count; i++) {
+        /* Read after the store, the bound would wait for the store's address. */
+        bool stays = waiting[i].bound <= limit;
         waiting[kept] = waiting[i];
-        kept += waiting[i].bound <= limit;
+        kept += stays;
     }
     q->waiting.bytes = (size_t)kept * sizeof *waiting;
 }
@@ -272,6 +279,7 @@ static void prefetch_query(const gs_prober *p, const gs_probing_query *q) {
     gs_prefetch_bytes(q->probed.data, q->probed.bytes);
     gs_prefetch_bytes(q->candidates.data, q->candidates.bytes + GS_LINE_BYTES);
     gs_prefetch_bytes(q->best.entries, (size_t)q->best.count * sizeof(gs_hit));
+    gs_prefetch_bytes(row_of(p, q), (size_t)p->rows.shape[1] * sizeof(float));
     if (q->state.next_lists) gs_prefetch_bytes(q->keys, (size_t)p->lists * sizeof *q->keys);
 }
 
@@ -280,7 +288,7 @@ gs_status gs_prober_answer(gs_prober *p, int64_t count, gs_error *err) {
     bool one_by_one = count > 1;
     gs_status status = GS_OK;
     for (gs_probing_query *q = p->queries; status == GS_OK && q < end; q++) {
-        start(p, q, (const float *)p->rows.data + (q - p->queries) * p->rows.shape[1]);
+        start(p, q);
         plan_visits(p, q);
         if (one_by_one) status = run_first_round(p, q, err);
     }
