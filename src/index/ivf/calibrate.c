@@ -12,7 +12,6 @@
 
 /* Standard errors between the measured recall and the one asked for: 95% confidence. */
 #define CONFIDENCE 1.65
-#define MOST_QUERIES 1000
 /* The lists were fitted to the stored rows, so a new query misses up to this many times as much. */
 #define STORED_ROW_ADVANTAGE 1.5
 
@@ -93,11 +92,11 @@ gs_status gs_calibrate(const gs_inverted_lists *inverted, const gs_work *work, g
         .work = work,
         .rule = {.inverted = inverted, .sizes = inverted->sizes, .matches = inverted->rows},
         .depth = gs_calibration_k(GS_CALIBRATION_POINTS - 1) + 1};
-    int64_t count = gs_min(queries.shape[0], MOST_QUERIES);
+    int64_t count = queries.shape[0];
     if (count == 0 || !gs_prober_serves(inverted) || gs_prober_is_off(work->call.context))
         return GS_OK;
     c.job = (gs_scan_job){.codec = inverted->codec,
-                          .queries = gs_view_rows(queries, 0, count),
+                          .queries = queries,
                           .lists = inverted->scan_lists,
                           .list_count = inverted->list_count};
     c.ids = gs_alloc(count * c.depth, sizeof(int64_t) + 2 * sizeof(float));
