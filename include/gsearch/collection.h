@@ -52,7 +52,7 @@ typedef struct gs_db_options {
     const char *device;      /* for every collection that is opened; the default for new ones */
     int threads;             /* the default, and for a collection that is opened the most */
     size_t scratch_bytes;    /* for a collection that sets no cap of its own */
-    int64_t max_collections; /* 0: 256 */
+    int64_t max_collections; /* 0: 100,000 */
     int64_t snapshot_bytes;  /* the least of changes that a snapshot is taken for; 0: 64 MiB */
     bool must_exist;         /* a folder that is absent is GS_ERR_NOT_FOUND, and is not made */
     bool monitor_recall;     /* check a sample of live queries, for gs_collection_info.recall */

@@ -13,7 +13,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define DEFAULT_MAX_COLLECTIONS 256
+/* The most that a server's --max-indexes allows, so that any server's folder opens. */
+#define DEFAULT_MAX_COLLECTIONS 100000
 #define DEFAULT_SNAPSHOT_BYTES (64 * GS_MEBIBYTE)
 
 static gs_status read_placement(const char *device, int threads, size_t scratch_bytes,

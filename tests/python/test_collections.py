@@ -46,6 +46,14 @@ def test_the_readmes_programs_run(tmp_path, monkeypatch):
     assert [hit.id for hit in variables["hits"]] == ["b.md#0"]
 
 
+def test_a_folder_opens_with_more_collections_than_a_default_server_takes(tmp_path):
+    with gsearch.connect(tmp_path) as db:
+        for number in range(257):
+            db.create(f"tenant{number}", dim=2)
+    with gsearch.connect(tmp_path) as db:
+        assert len(db.names()) == 257
+
+
 def test_collections_are_made_listed_and_dropped(db):
     made = db.create("b", 3, "ivf", "cosine", "f16", transform="normalize")
     db.create("a-1_.x", dim=1)

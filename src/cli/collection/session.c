@@ -16,8 +16,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* The most that a server's --max-indexes allows, so that any server's folder opens. */
-#define MAX_COLLECTIONS 100000
 #define FOLDER_DEPTH 4
 
 bool gs_cli_is_backup(const char *path) {
@@ -72,7 +70,6 @@ gs_status gs_session_open(const gs_args *args, bool creates, gs_session *session
                              .device = run.device,
                              .threads = run.threads,
                              .scratch_bytes = run.scratch_bytes,
-                             .max_collections = MAX_COLLECTIONS,
                              .must_exist = folder && !creates,
                              .progress = run.progress};
     status = gs_db_open(folder ? folder : session->temporary, &options, &session->db, err);
