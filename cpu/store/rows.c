@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/paging.h"
 #include "base/pool.h"
+#include "base/prefetch.h"
 #include "cpu/store/segment.h"
 
 /* Rows are often scattered, so a read asks for the start of one that is this many ahead. */
@@ -76,7 +77,7 @@ static void compute_keys(const gs_encoder *encoder, const float *query, float qu
     gs_row_format format = encoder->codec->format;
     const void *rows[GS_MOST_KEYS];
     for (int64_t i = 0; i < count; i++)
-        __builtin_prefetch(refs[i].segment->ids + refs[i].row);
+        gs_prefetch(refs[i].segment->ids + refs[i].row);
     if (gs_row_type_of(format)->is_code) {
         format.storage = GS_F32;
         for (int64_t i = 0; i < count; i++) {
@@ -112,7 +113,7 @@ static void read_rows(const row_job *job, gs_encoder *encoder, int64_t first, in
         const char *ahead =
             store && row + ROWS_AHEAD < end ? gs_row_ref_values(job->refs[row + ROWS_AHEAD]) : NULL;
         for (int64_t at = 0; ahead && at < gs_min(store->row_bytes, BYTES_AHEAD); at += 64)
-            __builtin_prefetch(ahead + at);
+            gs_prefetch(ahead + at);
         float *out = (float *)job->rows.data + row * dim;
         const float *values = gs_row_ref_read(encoder, job->refs[row], out);
         if (values != out) memcpy(out, values, (size_t)dim * sizeof *out);

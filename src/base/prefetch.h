@@ -1,8 +1,8 @@
 /* Asking for memory before it is needed.
  *
  * GCC takes a function that only prefetches for one with no effect, and drops the calls to it. The
- * empty statement in each of these is an effect that it must keep, so use them and not the builtin.
- */
+ * empty statement in each of these is an effect that it must keep. That also stops it from moving
+ * instructions past them, so the inner loop of a kernel may use the builtin instead. */
 #ifndef GS_BASE_PREFETCH_H
 #define GS_BASE_PREFETCH_H
 

@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/arith.h"
+#include "base/prefetch.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -221,7 +222,7 @@ static void test_block(const matcher *m, row_block block) {
     const gs_slot *slots[BLOCK_ROWS];
     for (; held; held &= held - 1) {
         slots[count] = gs_table_slot(m->table, m->range.first + block.rows[__builtin_ctzll(held)]);
-        __builtin_prefetch(slots[count++]);
+        gs_prefetch(slots[count++]);
     }
     int64_t live = 0;
     for (int64_t i = 0; i < count; i++) {

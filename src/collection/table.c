@@ -4,6 +4,7 @@
 #include "base/alloc.h"
 #include "base/arith.h"
 #include "base/hash.h"
+#include "base/prefetch.h"
 #include "collection/fields.h"
 
 #include <xxhash.h>
@@ -68,14 +69,13 @@ void gs_table_prefetch(const gs_table *table, const int64_t *ids, int64_t count)
     if (!map->capacity) return;
     for (int64_t i = 0; i < count; i++) {
         uint64_t hash = hash_key(table, ids[i], (gs_text){0});
-        __builtin_prefetch(&map->entries[gs_hash_home(hash, map->capacity)]);
+        gs_prefetch(&map->entries[gs_hash_home(hash, map->capacity)]);
     }
     for (int64_t i = 0; i < count; i++) {
         const gs_slot *slot = gs_table_find(table, ids[i]);
         if (!slot || !slot->text) continue;
-        __builtin_prefetch(slot->text);
-        if (!gs_slot_is_long(slot))
-            __builtin_prefetch(slot->text + slot->id_bytes + slot->metadata_bytes);
+        gs_prefetch(slot->text);
+        if (!gs_slot_is_long(slot)) gs_prefetch(slot->text + slot->id_bytes + slot->metadata_bytes);
     }
 }
 
@@ -163,12 +163,11 @@ static void take_map(gs_slot_map *map, gs_slot_map *larger) {
 
 static void prefetch_entries(const gs_table *table, const gs_slot *slot) {
     const gs_slot_map *ids = &table->by_id, *strings = &table->by_string_id;
-    __builtin_prefetch(ids->entries +
-                       gs_hash_home(hash_key(table, slot->id, (gs_text){0}), ids->capacity));
+    gs_prefetch(ids->entries +
+                gs_hash_home(hash_key(table, slot->id, (gs_text){0}), ids->capacity));
     if (slot->id_bytes)
-        __builtin_prefetch(
-            strings->entries +
-            gs_hash_home(hash_key(table, 0, gs_slot_string_id(slot)), strings->capacity));
+        gs_prefetch(strings->entries +
+                    gs_hash_home(hash_key(table, 0, gs_slot_string_id(slot)), strings->capacity));
 }
 
 void gs_table_commit(gs_table *table, gs_table_batch *batch) {

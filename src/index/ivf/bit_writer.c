@@ -3,6 +3,7 @@
 
 #include "backend/build.h"
 #include "base/pool.h"
+#include "base/prefetch.h"
 #include "codec/encode.h"
 
 typedef struct bit_job {
@@ -22,8 +23,7 @@ static void fill_rows(void *user, int64_t task, int worker) {
         gs_row_ref ref = listed->refs[i];
         /* A panel is cold, and takes a byte in every line. */
         for (int at = 0; at < anchors->shape.bytes; at += GS_LINE_BYTES)
-            __builtin_prefetch(
-                ref.segment->bits + ref.row / GS_PANEL_ROWS * anchors->shape.bytes + at, 1);
+            gs_prefetch(ref.segment->bits + ref.row / GS_PANEL_ROWS * anchors->shape.bytes + at);
         gs_bit_row code;
         const void *centroid = gs_row_address(*job->centroids->segment->store, list);
         float spread = gs_anchors_encode(anchors, list, centroid,

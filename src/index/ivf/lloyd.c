@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "base/arith.h"
 #include "base/pool.h"
+#include "base/prefetch.h"
 #include "base/random.h"
 #include "codec/metric.h"
 #include "index/arguments.h"
@@ -130,7 +131,7 @@ static void take_mean(void *user, int64_t cluster, int worker) {
     for (int64_t m = first; m < end; m++) {
         const float *restrict row = sample + l->assignment.members[m] * dim;
         for (int64_t d = 0; m + 2 < end && d < gs_min(dim, 128); d += 16)
-            __builtin_prefetch(sample + l->assignment.members[m + 2] * dim + d);
+            gs_prefetch(sample + l->assignment.members[m + 2] * dim + d);
         for (int64_t d = 0; d < dim; d++)
             sums[d] += row[d];
     }

@@ -15,6 +15,7 @@
 #include "backend/build.h"
 #include "base/alloc.h"
 #include "base/pool.h"
+#include "base/prefetch.h"
 #include "base/sort.h"
 #include "codec/encode.h"
 #include "device/devices.h"
@@ -95,7 +96,7 @@ static void move_mean(const trainer *t, int64_t cluster, float *restrict sums) {
         const float *restrict row = member(t, at);
         for (int64_t d = 0; at + 2 < t->assignment.starts[t->count] && d < gs_min(dim, 128);
              d += 16)
-            __builtin_prefetch(member(t, at + 2) + d);
+            gs_prefetch(member(t, at + 2) + d);
         t->scatters[cluster] += gap_of(t, at);
         float factor = gs_unit_factor(&kernels, t->format, row);
         for (int64_t d = 0; d < dim; d++)
