@@ -43,7 +43,7 @@ typedef void gs_screen_fn(const gs_panel_shape *shape, const gs_panel_run *run,
                           gs_screen_hits *hits);
 
 /* Asks for a line in the L2 cache. The address is a number since it may pass the end of a block. */
-static inline void gs_look_ahead(uintptr_t address) {
+__attribute__((always_inline)) static inline void gs_look_ahead(uintptr_t address) {
     __builtin_prefetch((const void *)address, 0, 2); /* NOLINT(performance-no-int-to-ptr): above */
 }
 

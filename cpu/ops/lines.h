@@ -14,7 +14,8 @@
 #define GS_FETCH_BYTES 2048
 
 /* The line may lie outside the array, where a pointer must not go. */
-static inline void gs_line_fetch(const void *array, int64_t offset_bytes) {
+__attribute__((always_inline)) static inline void gs_line_fetch(const void *array,
+                                                                int64_t offset_bytes) {
     /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
     __builtin_prefetch((const void *)((uintptr_t)array + (uintptr_t)offset_bytes));
 }
