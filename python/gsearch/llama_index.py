@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from llama_index.core.indices import MultiModalVectorStoreIndex, VectorStoreIndex
 from llama_index.core.schema import BaseNode
 from llama_index.core.vector_stores import types, utils
 from pydantic import PrivateAttr
@@ -128,12 +130,11 @@ class VectorStore(types.BasePydanticVectorStore):
         filters = [one for one in (_where(query.filters), where, documents) if one]
         hits: list[Hit] = []
         if collection := self._store.find():
-            # A retriever that is not limited to some nodes gives an empty list of them.
             [hits] = collection.search(
                 [query.query_embedding],
                 query.similarity_top_k,
                 {"$and": filters} if filters else None,
-                allow=query.node_ids or None,
+                allow=None if isinstance(query.node_ids, _KnownNodes) else query.node_ids,
                 **options,
             )
         return types.VectorStoreQueryResult(
@@ -145,6 +146,32 @@ class VectorStore(types.BasePydanticVectorStore):
     def _remove(self, ids: list[str] | None, where: dict[str, Any] | None) -> None:
         if collection := self._store.find():
             collection.remove(ids, where)
+
+
+class _KnownNodes(list[str]):
+    """The ``node_ids`` that ``as_retriever`` has chosen, and not the user."""
+
+
+def _mark_known_nodes(index_class: Any) -> None:
+    """``as_retriever`` limits a query to the nodes that the index object keeps itself. Beside a
+    store that keeps text, those are only the index nodes and images that were inserted through
+    it, so every other node would be hidden. A query cannot tell that list from a user's, which must
+    hold. So the list is marked where it is made, and only for an index that has this store."""
+    original = index_class.as_retriever
+
+    @functools.wraps(original)
+    def as_retriever(self: Any, **options: Any) -> Any:
+        retriever = original(self, **options)
+        stores = self.storage_context.vector_stores.values()
+        if any(isinstance(store, VectorStore) for store in stores):
+            retriever._node_ids = _KnownNodes(retriever._node_ids)
+        return retriever
+
+    index_class.as_retriever = as_retriever
+
+
+_mark_known_nodes(VectorStoreIndex)
+_mark_known_nodes(MultiModalVectorStoreIndex)
 
 
 def _fields(node: BaseNode) -> dict[str, Any]:

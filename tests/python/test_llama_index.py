@@ -3,10 +3,10 @@
 import gsearch
 import numpy as np
 import pytest
-from support import need
+from support import exact_values, need
 
 core, schema = need("llama_index.core"), need("llama_index.core.schema")
-stores = need("llama_index.core.vector_stores")
+stores, retrievers = need("llama_index.core.vector_stores"), need("llama_index.core.retrievers")
 VectorStore = need("gsearch.llama_index").VectorStore
 
 
@@ -72,6 +72,7 @@ def test_it_answers_as_the_simple_store_does(store, nodes, queries):
     ):
         assert change(store) == change(simple)
         compare(node_ids=["n2", "n13", "n30"])
+        compare(node_ids=[])
         for filters in FILTERS:
             compare(filters=filters)
 
@@ -111,6 +112,59 @@ def test_an_index_is_built_on_it_and_opened_again(store, nodes):
     index.delete_ref_doc("d1")
     found = index.as_retriever(similarity_top_k=9, filters=where(("n", "<", 9))).retrieve(query)
     assert sorted(hit.metadata["n"] for hit in found) == [0, 1, 2, 3, 8]
+
+
+@pytest.mark.parametrize("override", [False, True])
+def test_index_nodes_and_images_hide_no_others(store, nodes, rows, tmp_path, override):
+    options = {
+        "embed_model": core.MockEmbedding(embed_dim=12),
+        "transformations": [list],
+        "store_nodes_override": override,
+    }
+    store.add(nodes)
+    index = core.VectorStoreIndex.from_vector_store(store, **options)
+    link = schema.IndexNode(id_="n40", text="link", index_id="other", embedding=rows[40].tolist())
+    index.insert_nodes([link, schema.ImageNode(id_="n41", embedding=rows[41].tolist())])
+    index.storage_context.persist(tmp_path / "saved")
+    saved = core.StorageContext.from_defaults(persist_dir=tmp_path / "saved", vector_store=store)
+
+    def found(retriever):
+        return [hit.id_ for hit in retriever.retrieve(schema.QueryBundle("", embedding=[*rows[6]]))]
+
+    best = [f"n{i}" for i in np.argsort(-exact_values(rows[6:7], rows[:42], "cosine")[0])]
+    for one in index, core.load_index_from_storage(saved, **options):
+        assert found(one.as_retriever(similarity_top_k=50)) == best
+        for chosen in ["n40", "n41"], ["n40"], ["n3", "n41"], ["absent"], []:
+            retriever = retrievers.VectorIndexRetriever(one, 50, node_ids=chosen)
+            assert found(retriever) == [name for name in best if name in chosen]
+
+
+def test_a_multi_modal_index_finds_its_text_and_its_images(store, nodes, rows, tmp_path):
+    nodes.append(
+        schema.ImageNode(id_="image", image="AAAA", embedding=[*rows[40]], metadata={"n": 40})
+    )
+    model, images = core.embeddings.MockMultiModalEmbedding(12), VectorStore(tmp_path / "images")
+    index = core.indices.MultiModalVectorStoreIndex(
+        nodes,
+        storage_context=core.StorageContext.from_defaults(vector_store=store, image_store=images),
+        embed_model=model,
+        image_embed_model=model,
+        transformations=[list],
+    )
+    found = index.as_retriever(similarity_top_k=50).retrieve("text")
+    images.close()
+    assert sorted(hit.id_ for hit in found) == sorted(node.id_ for node in nodes)
+
+
+def test_an_index_on_another_store_keeps_to_its_own_nodes(nodes):
+    options = {
+        "storage_context": core.StorageContext.from_defaults(),
+        "embed_model": core.MockEmbedding(embed_dim=12),
+        "transformations": [list],
+    }
+    first, _ = (core.VectorStoreIndex(part, **options) for part in (nodes[:2], nodes[2:]))
+    found = first.as_retriever(similarity_top_k=50).retrieve("text")
+    assert sorted(hit.id_ for hit in found) == ["n0", "n1"]
 
 
 def test_what_it_cannot_do_is_refused(store, nodes):
