@@ -109,7 +109,7 @@ def test_nested_arrow_columns_keep_their_values(db, in_pandas):
 
 
 def test_a_polars_frame_gives_what_lists_do(db):
-    polars = pytest.importorskip("polars")
+    polars = need("polars")
     frame = polars.DataFrame(TABLE, schema_overrides={"score": polars.Float32})
     loaded = db.create("loaded", 1)
     loaded.upsert(polars.Series([[0], [1], [2]]), polars.Series(["x", "y", "z"]), frame)
