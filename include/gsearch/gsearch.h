@@ -10,6 +10,7 @@
 #include <gsearch/io.h>
 #include <gsearch/io_faiss.h>
 #include <gsearch/kmeans.h>
+#include <gsearch/lists.h>
 #include <gsearch/neighbours.h>
 #include <gsearch/ops.h>
 #include <gsearch/rebuild.h>

@@ -5,7 +5,8 @@ gs_add_part(gs_index
   filter/cache.c filter/filter.c filter/gathered.c filter/id_set.c
   ivf/assignment.c ivf/bit_writer.c ivf/calibrate.c ivf/centroids.c ivf/kmeans.c ivf/lloyd.c
   ivf/majority.c ivf/minibatch.c ivf/probe.c ivf/fallback.c ivf/prober.c ivf/probing.c ivf/rounds.c
-  lists/edit.c lists/id_check.c lists/id_map.c lists/inverted_lists.c lists/resident.c
+  lists/edit.c lists/find_rows.c lists/id_check.c lists/id_map.c lists/inverted_lists.c
+  lists/resident.c
   lists/row_refs.c
   rows/kept.c rows/labels.c rows/row_reader.c rows/sample.c rows/segments.c rows/store.c
   search/neighbours.c search/recall.c search/search.c

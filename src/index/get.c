@@ -5,9 +5,11 @@
 #include "device/devices.h"
 #include "index/arguments.h"
 #include "index/file/mapping.h"
+#include "index/lists/find_rows.h"
 #include "index/lists/id_map.h"
 #include "index/lists/row_refs.h"
 #include "index/state.h"
+#include <gsearch/lists.h>
 #include <string.h>
 
 /* A call that holds the shared lock, and the ids that it was given. */
@@ -38,12 +40,11 @@ static gs_status end(const reading *r, gs_status status) {
 }
 
 static gs_status locate(const gs_index *index, int64_t id, gs_row_ref *ref, gs_error *err) {
-    const gs_id_map *map;
     gs_row_position position;
-    gs_status status = gs_index_id_map(index, &map, err);
+    int64_t found;
+    gs_status status = gs_index_find_rows(index, &id, 1, &position, &found, err);
     if (status != GS_OK) return status;
-    if (!gs_id_map_find(map, index->inverted, id, &position))
-        return gs_fail(err, GS_ERR_NOT_FOUND, "ids: no row has the id %" PRId64, id);
+    if (!found) return gs_fail(err, GS_ERR_NOT_FOUND, "ids: no row has the id %" PRId64, id);
     *ref = gs_inverted_lists_ref(index->inverted, position);
     return GS_OK;
 }
@@ -175,6 +176,31 @@ gs_status gs_index_get_ids(const gs_index *index, gs_view ids, gs_view lists, gs
     gs_row_refs_release(&refs);
     gs_free(pairs);
     return end(&r, status);
+}
+
+static void copy_list_ids(const gs_list *list, int64_t *ids, int64_t capacity) {
+    int64_t count = 0;
+    for (const gs_segment_view *view = list->views; count < capacity; view++)
+        for (int64_t row = 0; row < view->rows && count < capacity; row++)
+            if (!gs_segment_view_hides(view, row)) ids[count++] = view->segment->ids[row];
+}
+
+gs_status gs_index_get_list(const gs_index *index, int64_t list, int64_t *ids, int64_t capacity,
+                            int64_t *size, gs_error *err) {
+    reading r;
+    gs_status status = gs_check_pointer(size, "size", err);
+    if (status == GS_OK && capacity > 0) status = gs_check_pointer(ids, "ids", err);
+    if (status == GS_OK) status = begin(&r, index, NULL, err);
+    if (status != GS_OK) return status;
+    const gs_inverted_lists *inverted = index->inverted;
+    if (list < 0 || list >= inverted->list_count)
+        return end(&r, gs_fail(err, GS_ERR_INVALID, "list: got %" PRId64 ", expected 0 to %" PRId64,
+                               list, inverted->list_count - 1));
+    status = gs_index_ready_lists(index, true, err);
+    if (status != GS_OK) return end(&r, status);
+    *size = inverted->sizes[list];
+    copy_list_ids(&inverted->lists[list], ids, capacity < *size ? capacity : *size);
+    return end(&r, GS_OK);
 }
 
 gs_status gs_index_get_centroids(const gs_index *index, gs_view centroids, gs_error *err) {

@@ -169,6 +169,56 @@ UNIT(calls, calls_for_ivf_are_refused_elsewhere) {
                   "centroids");
 }
 
+UNIT(calls, a_list_gives_its_size_and_ids) {
+    enum { ROWS = 1500 };
+    subject *s = ivf_of_dim(4);
+    add_in_batches(s, matrix_random(NORMAL, ROWS, 4), 250);
+    subject_remove(s, ids_counting(3, 40, 30));
+    gs_index_info info = subject_info(s);
+    int64_t all[ROWS], lists[ROWS], home[ROWS], ids[ROWS], size, total = 0;
+    REQUIRE_OK(gs_index_get_ids(s->index, gs_view_vector(all, GS_I64, info.rows),
+                                gs_view_vector(lists, GS_I64, info.rows), &trial.err));
+    memset(home, 0xff, sizeof home);
+    for (int64_t i = 0; i < info.rows; i++)
+        home[all[i]] = lists[i];
+    for (int64_t list = 0; list < info.lists; list++, total += size) {
+        ids[1] = -1;
+        REQUIRE_OK(gs_index_get_list(s->index, list, ids, 1, &size, &trial.err));
+        REQUIRE_EQ(ids[1], -1);
+        REQUIRE_OK(gs_index_get_list(s->index, list, ids, ROWS, &size, &trial.err));
+        for (int64_t i = 0; i < size; home[ids[i++]] = -1)
+            REQUIRE_EQ(home[ids[i]], list);
+    }
+    REQUIRE(info.lists > 1 && total == info.rows, "the lists hold every row");
+    REQUIRE_ERROR(gs_index_get_list(s->index, info.lists, NULL, 0, &size, &trial.err),
+                  GS_ERR_INVALID, "list");
+}
+
+UNIT(calls, ids_that_count_up_are_found_without_the_id_map) {
+    subject *s = subject_create((gs_index_options){.dim = 2});
+    matrix rows = matrix_random(NORMAL, 3000, 2);
+    add_in_batches(s, rows, 1000);
+    size_t bytes = subject_info(s).bytes;
+    float row[2];
+    REQUIRE_OK(
+        gs_index_get(s->index, ids_view(IDS(2999)), gs_view_matrix(row, GS_F32, 1, 2), NULL));
+    REQUIRE_EQ((int64_t)subject_info(s).bytes, (int64_t)bytes);
+    /* A run of ids now has a gap, a row that has moved, and an end past the last row. */
+    subject_remove(s, IDS(2985));
+    subject_upsert(s, matrix_slice(rows, 0, 1), IDS(2990));
+    subject_require_contents(s);
+    gs_search_options options = GS_SEARCH_OPTIONS_INIT;
+    options.allow = ids_view(ids_counting(2980, 1, 30));
+    float distances[20];
+    int64_t ids[20], sum = 0;
+    REQUIRE_OK(gs_index_search(s->index, matrix_view(matrix_slice(rows, 0, 1)), &options,
+                               gs_view_matrix(distances, GS_F32, 1, 20),
+                               gs_view_matrix(ids, GS_I64, 1, 20), &trial.err));
+    for (int i = 0; i < 19; i++)
+        sum += ids[i];
+    REQUIRE(ids[0] == 2990 && ids[19] == -1 && sum == 10 * (2980 + 2999) - 2985, "the hits");
+}
+
 UNIT(calls, names_parse_back_and_bad_ones_list_the_good) {
     gs_kind parsed_kind;
     gs_metric metric;

@@ -161,6 +161,11 @@ static gs_status wrap(const gs_index *index, const gs_call *call, gs_view view, 
     *ref = set;
     gs_status status = gs_integers_read(call, view, name, GS_ANY_SIZE, list, err);
     if (status != GS_OK) return status;
+    /* So few ids are looked up one by one, for which a bitmap would only be listed again. */
+    if (list->count * GS_ROWS_A_LOOKUP < index->inverted->rows / 2) {
+        *set = (gs_id_set){.count = list->count, .ids = list->values};
+        return GS_OK;
+    }
     return gs_id_set_wrap(list->values, list->count, index->history.largest_id, set, err);
 }
 

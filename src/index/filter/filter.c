@@ -4,12 +4,11 @@
 #include "base/alloc.h"
 #include "base/arith.h"
 #include "base/sort.h"
+#include "index/lists/find_rows.h"
 #include "index/lists/id_map.h"
 #include "index/lists/row_refs.h"
 #include <string.h>
 
-/* Looking up one id costs about as much as testing this many rows against a bitmap. */
-#define ROWS_A_LOOKUP 32
 #define LOOKUPS_A_STEP 512
 /* A filter that allows no more than one row in this many is made from those rows alone. Its time
  * then does not grow with the index. */
@@ -42,35 +41,41 @@ static void mark_by_testing(const builder *b, const gs_id_set *set) {
     }
 }
 
-static void mark_ids(const builder *b, const gs_id_map *map, const int64_t *ids, int64_t count) {
+static gs_status mark_ids(const builder *b, const int64_t *ids, int64_t count, gs_error *err) {
     gs_row_position positions[LOOKUPS_A_STEP];
-    int64_t found = gs_id_map_find_all(map, b->filter->inverted, ids, count, positions);
-    for (const gs_row_position *at = positions; at < positions + found; at++) {
-        const gs_segment_view *view = &b->filter->lists[at->list].views[at->segment];
-        b->members[first_word(b, view) + at->row / 64] |= UINT64_C(1) << at->row % 64;
+    int64_t found;
+    gs_status status = gs_index_find_rows(b->index, ids, count, positions, &found, err);
+    /* The bits of one word are collected first, so that a run of rows does not wait on memory. */
+    for (const gs_row_position *at = positions, *end = at + found; at < end;) {
+        gs_row_position first = *at;
+        uint64_t word = 0;
+        for (; at < end && at->list == first.list && at->segment == first.segment &&
+               at->row >> 6 == first.row >> 6;
+             at++)
+            word |= UINT64_C(1) << (at->row & 63);
+        const gs_segment_view *view = &b->filter->lists[first.list].views[first.segment];
+        b->members[first_word(b, view) + first.row / 64] |= word;
     }
+    return status;
 }
 
 static gs_status mark_by_lookup(const builder *b, const gs_id_set *set, gs_error *err) {
-    const gs_id_map *map;
+    gs_status status = GS_OK;
     memset(b->members, 0, (size_t)b->word_count * sizeof *b->members);
-    if (set->count == 0) return GS_OK;
-    gs_status status = gs_index_id_map(b->index, &map, err);
-    if (status != GS_OK) return status;
-    for (int64_t i = 0; set->ids && i < set->count; i += LOOKUPS_A_STEP)
-        mark_ids(b, map, set->ids + i, gs_min(LOOKUPS_A_STEP, set->count - i));
+    for (int64_t i = 0; status == GS_OK && set->ids && i < set->count; i += LOOKUPS_A_STEP)
+        status = mark_ids(b, set->ids + i, gs_min(LOOKUPS_A_STEP, set->count - i), err);
     int64_t ids[LOOKUPS_A_STEP];
     for (int64_t least = 0, count;
-         set->bits && (count = gs_id_set_list(set, least, ids, LOOKUPS_A_STEP));
+         status == GS_OK && set->bits && (count = gs_id_set_list(set, least, ids, LOOKUPS_A_STEP));
          least = ids[count - 1] + 1)
-        mark_ids(b, map, ids, count);
-    return GS_OK;
+        status = mark_ids(b, ids, count, err);
+    return status;
 }
 
 static gs_status apply(const builder *b, const gs_id_set *set, bool allows, gs_error *err) {
     if (!set) return GS_OK;
     gs_status status = GS_OK;
-    if (set->bits && set->count * ROWS_A_LOOKUP + set->bytes >= b->filter->inverted->rows)
+    if (set->bits && set->count * GS_ROWS_A_LOOKUP + set->bytes >= b->filter->inverted->rows)
         mark_by_testing(b, set);
     else
         status = mark_by_lookup(b, set, err);
@@ -170,7 +175,6 @@ static bool passes(const gs_filter_rule *rule, int64_t id) {
 /* Finds the rows of the set that pass: keyed by list and segment, sorted, and with their rows. */
 static gs_status locate(const gs_index *index, const gs_filter_rule *rule, const gs_id_set *set,
                         gs_pair *rows, int64_t *count, gs_error *err) {
-    const gs_id_map *map;
     gs_row_position *positions = gs_alloc(set->count, sizeof *positions + sizeof(int64_t));
     if (!positions) return gs_fail_nomem(err, "a filter");
     int64_t *ids = (int64_t *)(positions + set->count), kept = 0;
@@ -179,10 +183,7 @@ static gs_status locate(const gs_index *index, const gs_filter_rule *rule, const
         ids[kept] = set->bits ? ids[i] : set->ids[i];
         kept += passes(rule, ids[kept]);
     }
-    gs_status status = kept ? gs_index_id_map(index, &map, err) : GS_OK;
-    *count = kept && status == GS_OK
-                 ? gs_id_map_find_all(map, index->inverted, ids, kept, positions)
-                 : 0;
+    gs_status status = gs_index_find_rows(index, ids, kept, positions, count, err);
     for (int64_t i = 0; i < *count; i++)
         rows[i] = (gs_pair){(uint64_t)positions[i].list << 32 | (uint64_t)positions[i].segment,
                             positions[i].row};

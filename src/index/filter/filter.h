@@ -15,6 +15,9 @@
 #include "index/lists/row_refs.h"
 #include "index/state.h"
 
+/* Looking up one id costs about as much as testing this many rows against a bitmap. */
+#define GS_ROWS_A_LOOKUP 32
+
 /* A filter of few rows has masks only for the segments that hold them. Others have one for each. */
 typedef struct gs_segment_mask {
     int64_t first, rows; /* first is the tally's, which names the segment within its list */

@@ -54,7 +54,8 @@ bool gs_id_map_find(const gs_id_map *map, const gs_inverted_lists *inverted, int
     return false;
 }
 
-void gs_id_map_prefetch(const gs_id_map *map, int64_t id) {
+/* Starts loading what a coming find or insert will read. */
+static void prefetch_entry(const gs_id_map *map, int64_t id) {
     int64_t at = gs_hash_home(gs_hash_id(map, id), map->capacity);
     __builtin_prefetch(&map->tags[at]);
     __builtin_prefetch(&map->addresses[at]);
@@ -76,7 +77,7 @@ int64_t gs_id_map_find_all(const gs_id_map *map, const gs_inverted_lists *invert
     int64_t found = 0;
     for (int64_t i = 0; i < count + 2 * (int64_t)PREFETCH_AHEAD; i++) {
         int64_t second = i - PREFETCH_AHEAD, third = second - PREFETCH_AHEAD;
-        if (i < count) gs_id_map_prefetch(map, ids[i]);
+        if (i < count) prefetch_entry(map, ids[i]);
         if (second >= 0 && second < count) prefetch_row(map, inverted, ids[second]);
         if (third >= 0) found += gs_id_map_find(map, inverted, ids[third], &positions[found]);
     }
@@ -116,7 +117,7 @@ static void insert_segment(gs_id_map *map, const gs_inverted_lists *inverted, in
     const int64_t *ids = view->segment->ids;
     for (int64_t row = 0; row < view->rows; row++) {
         gs_row_position position;
-        if (row + PREFETCH_AHEAD < view->rows) gs_id_map_prefetch(map, ids[row + PREFETCH_AHEAD]);
+        if (row + PREFETCH_AHEAD < view->rows) prefetch_entry(map, ids[row + PREFETCH_AHEAD]);
         if (gs_segment_view_hides(view, row) || gs_id_map_find(map, inverted, ids[row], &position))
             continue;
         gs_id_map_insert(map, ids[row], list, inverted->lists[list].tallies[segment].first + row);

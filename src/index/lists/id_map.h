@@ -20,8 +20,6 @@ bool gs_id_map_find(const gs_id_map *map, const gs_inverted_lists *inverted, int
  * that it finds, and returns their number. */
 int64_t gs_id_map_find_all(const gs_id_map *map, const gs_inverted_lists *inverted,
                            const int64_t *ids, int64_t count, gs_row_position *positions);
-/* Starts loading what a coming find or insert will read. */
-void gs_id_map_prefetch(const gs_id_map *map, int64_t id);
 
 /* A map never grows. When it lacks room for a change, or holds far too few rows, it is dropped, and
  * the next call that needs one makes another. */
