@@ -73,15 +73,31 @@ def calls(faiss: ModuleType, data: Dataset, description: str) -> Iterator[tuple[
             queries[next(turns) % len(queries)][None], K, params=parameters(sel=selector())
         )
 
-    for name, selector in selectors(faiss, ids).items():
-        yield f"search {name}", partial(microseconds, partial(search, selector))
-
     victims = iter(np.random.default_rng(1).permutation(ids[1 : len(ids) // 2]))
-    kept = int(ids[0])
+    kept, new_ids = int(ids[0]), count(int(ids.max()) + 1)
+
+    def add() -> None:
+        row = rows[next(turns) % len(rows)][None]
+        if description == "Flat":
+            index.add(row)
+        else:
+            index.add_with_ids(row, np.array([next(new_ids)]))
 
     def remove() -> None:
         index.remove_ids(np.array([next(victims)]))
 
+    made = selectors(faiss, ids)
+    for name, selector in made.items():
+        yield f"search {name}", partial(microseconds, partial(search, selector))
+    for change, before in ("an add", add), ("a removal", remove):
+        for name in "a batch of 100", "a range of 1%", "a bitmap of 1%":
+            call = partial(search, made[name])
+            yield f"search {name} after {change}", partial(microseconds, call, before)
+    if "IVF" in description:
+        yield (
+            "list_size after an add",
+            partial(microseconds, lambda: index.invlists.list_size(0), add),
+        )
     yield "remove one row", partial(microseconds, remove)
     if "IVF" in description:
         index.set_direct_map_type(faiss.DirectMap.Hashtable)

@@ -20,6 +20,7 @@ typedef struct gs_faiss_info {
     int64_t nprobe; /* 0 for Flat */
     gs_faiss_id_map id_map;
     bool retrained; /* its lists did not fit its metric, and were replaced */
+    gs_dtype codes; /* of a value in the file: GS_F32, GS_F16, GS_BF16, or GS_U8 for SQ8 */
 } gs_faiss_info;
 #define GS_FAISS_INFO_INIT GS_OPTIONS_INIT(gs_faiss_info)
 
@@ -36,6 +37,8 @@ typedef struct gs_faiss_import_options {
     gs_writer file_ids;      /* if given, receives the file's own ids, as i64 in file order */
     gs_faiss_info *info;     /* if given, is filled in */
     gs_progress progress;
+    bool on_disk; /* these two are those of gs_index_options */
+    const char *folder;
 } gs_faiss_import_options;
 #define GS_FAISS_IMPORT_OPTIONS_INIT GS_OPTIONS_INIT(gs_faiss_import_options)
 

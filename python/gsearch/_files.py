@@ -113,7 +113,7 @@ def import_faiss(
     negative.
     """
     placement = Placement.of(device, threads, scratch_bytes)
-    handle, _ = _core.import_faiss(
+    handle, *_ = _core.import_faiss(
         _checks.path(path),
         None if metric is None else _checks.text(metric, "metric"),
         None if storage is None else _checks.text(storage, "storage"),

@@ -100,7 +100,8 @@ void verify(const nb::bytes &path) {
 /* source is a path, or a dense array of the file's bytes. With a file object for file_ids, rows are
  * numbered in file order and their own ids go there. Returns the index and nprobe. */
 nb::tuple import_faiss(nb::handle source, nb::handle metric_name, nb::handle storage_name,
-                       nb::handle file_ids, const char *device, int threads, size_t scratch_bytes) {
+                       nb::handle file_ids, const char *device, int threads, size_t scratch_bytes,
+                       nb::handle disk) {
     Call call;
     File ids_file{call, file_ids};
     gs_faiss_info info = GS_FAISS_INFO_INIT;
@@ -115,6 +116,7 @@ nb::tuple import_faiss(nb::handle source, nb::handle metric_name, nb::handle sto
     options.device = device;
     options.threads = threads;
     options.scratch_bytes = scratch_bytes;
+    place_rows(disk, options);
     options.renumber = !file_ids.is_none();
     options.allow_untrained = true;
     if (options.renumber) options.file_ids = {write_all, &ids_file};
@@ -128,7 +130,7 @@ nb::tuple import_faiss(nb::handle source, nb::handle metric_name, nb::handle sto
                     : gs_faiss_import_memory(bytes.data, static_cast<size_t>(bytes.shape[0]),
                                              &options, out, err);
     });
-    return nb::make_tuple(std::move(index), info.nprobe);
+    return nb::make_tuple(std::move(index), info.nprobe, gs_dtype_name(info.codes));
 }
 
 void export_faiss(const Index &index, nb::handle target, int64_t nprobe, int id_map, nb::handle ids,
@@ -164,6 +166,6 @@ void bind_files(nb::module_ &module, nb::class_<Index> &index) {
              "disk"_a = nb::none())
         .def("verify", verify)
         .def("import_faiss", import_faiss, "source"_a, "metric"_a.none(), "storage"_a.none(),
-             "file_ids"_a.none(), "device"_a, "threads"_a, "scratch_bytes"_a)
+             "file_ids"_a.none(), "device"_a, "threads"_a, "scratch_bytes"_a, "disk"_a = nb::none())
         .def("write_vectors", write_vectors, "rows"_a, "path"_a, "format"_a.none());
 }

@@ -2,6 +2,7 @@
 #include "index.h"
 #include "arrays.h"
 
+#include <gsearch/lists.h>
 #include <gsearch/rebuild.h>
 
 using namespace nb::literals;
@@ -61,14 +62,15 @@ std::vector<gs_label> borrow_labels(nb::handle labels) {
 }
 
 void add(const Index &index, nb::handle vectors, nb::handle ids, nb::handle labels,
-         nb::handle ids_out, bool replace, uintptr_t stream) {
-    const Input rows(vectors, "vectors"), given(ids, "ids");
+         nb::handle ids_out, bool replace, uintptr_t stream, nb::handle lists) {
+    const Input rows(vectors, "vectors"), given(ids, "ids"), homes(lists, "lists");
     const Output assigned(ids_out, "ids");
     const std::vector<gs_label> names = borrow_labels(labels);
     Call call(index.get());
     gs_add_options options = GS_ADD_OPTIONS_INIT;
     options.ids = given;
     options.ids_out = assigned;
+    options.lists = homes;
     options.labels = names.empty() ? nullptr : names.data();
     options.stream = to_stream(stream);
     options.progress = call.progress();
@@ -118,6 +120,15 @@ void get_ids(const Index &index, nb::handle ids, nb::handle lists) {
     index.read(gs_index_get_ids, Output(ids, "ids"), Output(lists, "lists"));
 }
 
+/* Gives the list's size, and fills ids as far as it reaches. */
+int64_t get_list(const Index &index, int64_t list,
+                 const nb::ndarray<int64_t, nb::ndim<1>, nb::c_contig, nb::device::cpu> &ids) {
+    int64_t size = 0;
+    index.read(gs_index_get_list, list, ids.is_valid() ? ids.data() : nullptr,
+               static_cast<int64_t>(ids.is_valid() ? ids.size() : 0), &size);
+    return size;
+}
+
 void get_centroids(const Index &index, nb::handle centroids) {
     index.read(gs_index_get_centroids, Output(centroids, "centroids"));
 }
@@ -152,7 +163,7 @@ void bind_index(nb::module_ &module, nb::class_<Index> &index) {
         .def("rebuild", rebuild, "kind"_a, "storage"_a, "lists"_a, "seed"_a, "device"_a,
              "threads"_a, "scratch_bytes"_a, "disk"_a = nb::none())
         .def("add", add, "vectors"_a, "ids"_a.none(), "labels"_a.none(), "ids_out"_a, "replace"_a,
-             "stream"_a)
+             "stream"_a, "lists"_a = nb::none())
         .def("remove", remove_rows)
         .def("merge", merge)
         .def("train", learn<gs_index_train>, "vectors"_a.none(), "stream"_a)
@@ -161,6 +172,7 @@ void bind_index(nb::module_ &module, nb::class_<Index> &index) {
         .def("get", look_up<gs_index_get>)
         .def("contains", look_up<gs_index_contains>)
         .def("get_ids", get_ids, "ids"_a, "lists"_a = nb::none())
+        .def("get_list", get_list, "list"_a, "ids"_a.noconvert() = nb::none())
         .def("get_centroids", get_centroids)
         .def("get_labels", get_labels)
         .def("rows", [](const Index &self) { return get_info(self).rows; })

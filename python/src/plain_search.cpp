@@ -1,4 +1,5 @@
-/* The commonest search, in one call: float32 or float64 NumPy queries, and no filter.
+/* The commonest search, in one call: float32 or float64 NumPy queries, and at most an int64 array
+ * of the ids that are allowed.
  *
  * On a small index, checking arguments in Python and passing three arrays through DLPack costs more
  * than the search. This path takes only arguments that need no conversion. For any others it gives
@@ -48,6 +49,12 @@ gs_view as_float_matrix(const Buffer &array, int64_t columns) {
                                 array->ndim == 1 ? 1 : array->shape[0], columns);
 }
 
+gs_view as_ids(const Buffer &array) {
+    if (!array || array->ndim != 1 || strcmp(array->format, "l") != 0 || array->itemsize != 8)
+        return {};
+    return gs_view_const_vector(array->buf, GS_I64, array->shape[0]);
+}
+
 /* NumPy's integers pass too, as when a loop takes nprobe from an array. */
 bool read_positive(nb::handle object, int64_t highest, int64_t &out) {
     out = PyNumber_AsSsize_t(object.ptr(), PyExc_OverflowError);
@@ -68,7 +75,8 @@ nb::object allocate(nb::handle shape, nb::handle dtype) {
 }
 
 nb::object search_plain(const Index &index, nb::handle queries, nb::handle k, nb::handle nprobe,
-                        nb::handle recall, nb::handle strict_nprobe, nb::handle threads) {
+                        nb::handle recall, nb::handle strict_nprobe, nb::handle threads,
+                        nb::handle allow) {
     gs_search_options options = GS_SEARCH_OPTIONS_INIT;
     int64_t width = 0, thread_count = 0;
     if (!queries.type().is(numpy.ndarray) || !read_positive(k, INT64_MAX, width) ||
@@ -81,6 +89,9 @@ nb::object search_plain(const Index &index, nb::handle queries, nb::handle k, nb
     const Buffer q(queries, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT);
     const gs_view rows = as_float_matrix(q, index.columns);
     if (!rows.data) return nb::none();
+    const Buffer allowed(allow.is_none() ? nb::handle() : allow, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT);
+    options.allow = as_ids(allowed);
+    if (!allow.is_none() && !gs_view_is_given(options.allow)) return nb::none();
 
     const int64_t count = rows.shape[0];
     const nb::tuple shape = nb::make_tuple(count, width);
@@ -106,5 +117,6 @@ void bind_plain_search(nb::class_<Index> &index) {
     numpy.float32 = module.attr("dtype")("float32").release();
     numpy.int64 = module.attr("dtype")("int64").release();
     index.def("search_plain", search_plain, "queries"_a.none(), "k"_a.none(), "nprobe"_a.none(),
-              "recall"_a.none(), "strict_nprobe"_a.none(), "threads"_a.none());
+              "recall"_a.none(), "strict_nprobe"_a.none(), "threads"_a.none(),
+              "allow"_a = nb::none());
 }

@@ -5,7 +5,7 @@ import gsearch
 import numpy as np
 import pytest
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("faiss_pair", "support")
 from support import serving  # noqa: E402 - it is rewritten as it is imported
 
 

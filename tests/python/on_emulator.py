@@ -104,9 +104,16 @@ def test_faiss_gpu_classes(rows, queries):
     ivf, on_host = faiss.GpuIndexIVFFlat(resources, 12, 4), faiss.index_factory(12, "IVF4,Flat")
     ivf.train(rows)
     ivf.add(rows)
+    ivf.setNumProbes(2)
+    assert (ivf.nprobe, ivf.getNumProbes()) == (2, 2)
     faiss.GpuParameterSpace().set_index_parameter(ivf, "nprobe", 4)
+    resources.setDefaultNullStreamAllDevices()
+    resources.syncDefaultStreamCurrentDevice()
+    resources.noTempMemory()
     ivf.copyTo(on_host)
-    assert isinstance(faiss.index_cpu_to_gpu(resources, 0, on_host), faiss.GpuIndexIVFFlat)
+    again = faiss.index_cpu_to_gpu(resources, 0, on_host)
+    assert isinstance(again, faiss.GpuIndexIVFFlat)
+    assert again._store.engine._placement.scratch_bytes == 64 << 20
     for side in ivf, on_host:
         assert_same_bits(side.search(queries[:3], 5), filled(rows).search(queries[:3], 5))
 

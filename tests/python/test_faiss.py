@@ -1,5 +1,6 @@
 """What gsearch.faiss does where FAISS cannot serve as the reference."""
 
+import errno
 import pickle
 import runpy
 import sys
@@ -95,8 +96,11 @@ def test_a_damaged_file_opens_or_gets_an_error_that_names_it(rows, description, 
         index.add_with_ids(x, np.arange(5))
         good = package.serialize_index(index)
     for place in range(len(good)):
-        with pytest.raises(gsearch.Error, match=r"^data: "):
-            read(good[:place])
+        if place == len(good) - 32 and "HNSW" in description and package is faiss:
+            assert read(good[:place]).ntotal == 5  # This is the whole index that FAISS reads.
+        else:
+            with pytest.raises(gsearch.Error, match=r"^data: "):
+                read(good[:place])
         damaged = good.copy()
         damaged[place] ^= 0x81
         try:
@@ -119,6 +123,17 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
         faiss.write_index(index, tmp_path / "missing" / "index")
 
 
+@pytest.mark.parametrize("description", ["Flat", "HNSW8"])
+def test_mapping_names_a_folder_that_cannot_take_the_rows(tmp_path, monkeypatch, rows, description):
+    index = faiss.index_factory(12, description)
+    index.add(rows)
+    faiss.write_index(index, tmp_path / "index")
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "missing"))
+    with pytest.raises(FileNotFoundError, match=r"keep the rows in .*missing") as caught:
+        faiss.read_index(tmp_path / "index", faiss.IO_FLAG_MMAP)
+    assert caught.value.errno == errno.ENOENT
+
+
 def test_a_fresh_selector_is_asked_only_about_hits(rng):
     rows, asked = rng.normal(size=(20_000, 12)).astype(np.float32), []
     index = faiss.IndexIDMap(faiss.IndexFlatL2(12))
@@ -130,6 +145,26 @@ def test_a_fresh_selector_is_asked_only_about_hits(rng):
         == (np.argsort(exact_values(rows[:1], rows[::2])[0])[:10] * 2 + 1).tolist()
     )
     assert len(asked) < 200
+
+
+@pytest.mark.parametrize("description", ["Flat", "IDMap2,Flat", "IVF8,Flat", "HNSW8"])
+def test_the_first_look_up_by_id_builds_no_table(rng, description):
+    rows, index = (
+        rng.normal(size=(4000, 12)).astype(np.float32),
+        faiss.index_factory(12, description),
+    )
+    index.train(rows)
+    if "IVF" in description:
+        index.make_direct_map()
+    for batch in np.split(np.arange(4000), 8):
+        if description in ("Flat", "HNSW8"):
+            index.add(rows[batch])
+        else:
+            index.add_with_ids(rows[batch], 3999 - batch)
+    for one in index, faiss.clone_index(index):
+        held, lookup = one._store.engine.info().bytes, one._store._lookup
+        assert one.reconstruct(9).tolist() == rows[9 if lookup is None else 3990].tolist()
+        assert one._store.engine.info().bytes == held and one._store._lookup is lookup
 
 
 def test_features_can_be_tested_for():

@@ -6,91 +6,28 @@ import pickle
 import gsearch.faiss
 import numpy as np
 import pytest
-from support import assert_same_bits, need
-
-real = need("faiss")
-
-D = 16
-RNG = np.random.default_rng(3)
-X = RNG.normal(size=(500, D)).astype(np.float32)
-Q = RNG.normal(size=(25, D)).astype(np.float32)
-CENTROIDS = X[:8] / np.linalg.norm(X[:8], axis=1, keepdims=True)
-IDS = RNG.permutation(5000)[:500] * 2**33 - 77
-L2, IP = 1, 0
-
-
-class Hits(tuple):
-    """(D, I), in which ids may swap where distances tie."""
-
-
-class Ranges(tuple):
-    """(lims, D, I), in which each query's hits may come in any order."""
-
-
-def assert_agree(ours, theirs, tolerance=1e-4):
-    if isinstance(theirs, Ranges):
-        assert_agree(ours[0], theirs[0])
-        query = np.repeat(np.arange(len(ours[0]) - 1), np.diff(ours[0]).astype(int))
-        a, b = (np.lexsort((side[1], side[2], query)) for side in (ours, theirs))
-        assert_agree((ours[1][a], ours[2][a]), (theirs[1][b], theirs[2][b]), tolerance)
-    elif isinstance(theirs, Hits):
-        assert_agree(ours[0], theirs[0], tolerance)
-        assert (ours[1].shape, ours[1].dtype) == (theirs[1].shape, theirs[1].dtype)
-        for query, rank in np.argwhere(ours[1] != theirs[1]):
-            values = theirs[0][query]
-            tied = np.isclose(values, values[rank], rtol=tolerance, atol=tolerance)
-            assert tied[-1] or ours[1][query, rank] in theirs[1][query, tied]
-        assert (ours[1] == theirs[1]).mean() > 0.95
-    elif isinstance(theirs, tuple):
-        for a, b in zip(ours, theirs, strict=True):
-            assert_agree(a, b, tolerance)
-    elif isinstance(theirs, np.ndarray) and theirs.dtype.kind == "f":
-        assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
-        np.testing.assert_allclose(ours, theirs, rtol=tolerance, atol=tolerance)
-    elif isinstance(theirs, np.ndarray):
-        np.testing.assert_array_equal(ours, theirs, strict=True)
-    else:
-        assert ours == theirs
-
-
-def compare(program, *arguments, tolerance=1e-4):
-    ours, theirs = (list(program(faiss, *arguments)) for faiss in (gsearch.faiss, real))
-    assert theirs
-    assert_agree(tuple(ours), tuple(theirs), tolerance)
-
-
-def make(faiss, description, metric=L2):
-    """A trained index. Both sides get the same centroids, as their k-means differ."""
-    index = faiss.index_factory(D, description, metric)
-    if "IVF" in description:
-        ivf = faiss.extract_index_ivf(index)
-        ivf.quantizer.add(CENTROIDS)
-        index.train(X)
-        ivf.nprobe = 3
-    return index
-
-
-def fill(index, description, part=slice(None)):
-    if description in ("Flat", "SQfp16"):
-        index.add(X[part])
-    else:
-        index.add_with_ids(X[part], IDS[part])
-    return index
-
-
-def failure(call):
-    try:
-        call()
-    except AssertionError:
-        return AssertionError
-    except RuntimeError:
-        return RuntimeError
-    return None
-
+from faiss_pair import (
+    CENTROIDS,
+    IDS,
+    IP,
+    L2,
+    D,
+    Hits,
+    Q,
+    Ranges,
+    X,
+    assert_agree,
+    compare,
+    every_metric,
+    failure,
+    fill,
+    make,
+    real,
+)
+from support import assert_same_bits
 
 EXACT = ["Flat", "SQfp16", "IDMap,Flat", "IDMap2,Flat", "IDMap2,SQfp16", "IVF8,Flat"]
 DESCRIPTIONS = [*EXACT, "IDMap,IVF8,Flat"]
-every_metric = pytest.mark.parametrize("metric", [L2, IP])
 
 
 @every_metric
@@ -366,10 +303,39 @@ def test_selectors_on_an_index_large_enough_to_test_only_the_hits(description):
             yield index.remove_ids(rng.integers(0, 50_000, 5))
             for first in 0, 2, 4, 6:  # The later ones have paid for testing every row.
                 yield Hits(index.search(Q[first : first + 2], 12, params=kind(sel=selector)))
-        for selector in selectors * 2:  # With no change between, an IVF index lists its rows.
+        for selector in selectors * 2:
             yield Hits(index.search(Q[:1], 12, params=kind(sel=selector)))
         if faiss is gsearch.faiss:
             assert (index._filtering._listed is not None) == ("IVF" in description)
+
+    compare(program)
+
+
+@pytest.mark.parametrize("own_ids", [False, True])
+def test_selectors_and_list_sizes_follow_changes_to_an_ivf_index(own_ids):
+    def program(faiss):
+        rng, index = np.random.default_rng(9), faiss.index_factory(D, "IVF64,Flat")
+        index.quantizer.add(X[:64])
+        index.train(X)
+        yield index.invlists.list_size(63)
+        for step, count in enumerate([20_000, 1, 30, 0, 3000, 1, 1, 0, 50, 1]):
+            rows = rng.normal(size=(count, D)).astype(np.float32)
+            rows[:3] = (Q[0] + rng.normal(size=(3, D)) / 9)[:count]  # These must be the best hits.
+            first = index.ntotal
+            if own_ids:
+                index.add_with_ids(rows, np.arange(first, first + count) * 7 - 500)
+            else:
+                index.add(rows)
+            picked = np.append(rng.integers(0, 20_000, 300), np.arange(first - 3, first + 3))
+            picked = picked * 7 - 500 if own_ids else picked
+            bits = np.packbits(np.isin(np.arange(170_000), picked), bitorder="little")
+            for selector in faiss.IDSelectorBatch(picked[-40:]), faiss.IDSelectorBitmap(bits):
+                params = faiss.SearchParametersIVF(sel=selector, nprobe=8)
+                yield Hits(index.search(Q[:1], 30, params=params))
+                yield index.remove_ids(picked[-2:-1]), Hits(index.search(Q[:2], 30, params=params))
+            if step == 6:  # So many that the columns are closed up.
+                yield index.remove_ids(faiss.IDSelectorRange(0, 60_000 if own_ids else 9000))
+            yield tuple(map(index.invlists.list_size, range(64)))
 
     compare(program)
 
@@ -435,148 +401,6 @@ def test_knn_of_a_few_queries_has_the_bits_of_an_index():
         gsearch.faiss.knn(Q[:1], rows * np.nan, 1)
 
 
-@pytest.mark.parametrize("description", ["SQ8", "IVF8,SQ8", "SQbf16", "IVF8,SQbf16"])
-def test_scalar_quantizers_are_trained_and_sized_alike(description):
-    def program(faiss):
-        index = faiss.index_factory(D, description)
-        yield type(index).__name__, index.is_trained, index.code_size, failure(lambda: index.add(X))
-        index = faiss.deserialize_index(faiss.serialize_index(faiss.index_factory(D, description)))
-        yield index.is_trained
-        index.train(X)
-        index.add(X)
-        yield index.is_trained, index.search(X[:30], 1)[1]
-
-    compare(program)
-
-
-@pytest.mark.parametrize(
-    ("rows", "storage"),
-    [(X, "i8"), (X * np.arange(1, D + 1), "i8"), (X + 20, "f16"), (X + 5000, "f32")],
-)
-def test_sq8_rounds_about_as_finely_as_faiss(rows, storage):
-    rows, errors = rows.astype(np.float32), []
-    for faiss in real, gsearch.faiss:
-        index = faiss.index_factory(D, "SQ8")
-        index.train(rows)
-        index.add(rows)
-        errors.append(np.linalg.norm(index.reconstruct_n(0, len(rows)) - rows))
-    assert errors[1] <= 2 * errors[0]
-    again = faiss.deserialize_index(faiss.serialize_index(index))
-    assert (type(again), again.code_size) == (type(index), D)
-    assert again._store.engine.storage == index._store.engine.storage == storage
-    assert_same_bits([again.reconstruct_n()], [index.reconstruct_n()])
-
-
-@every_metric
-@pytest.mark.parametrize(
-    "description",
-    [
-        "SQ8",
-        "SQbf16",
-        "IDMap,SQ8",
-        "IVF8,SQ8",
-        "IVF8,SQbf16",
-        "IVF8_HNSW8,Flat",
-        "HNSW8",
-        "IDMap2,HNSW8,Flat",
-        "L2norm,Flat",
-        "PCA8,IDMap,Flat",
-        "IDMap2,PCAW8,L2norm,Flat",
-        "IDMap,PCAR8,IVF8,SQfp16",
-    ],
-)
-@pytest.mark.parametrize(("writer", "reader"), [(real, gsearch.faiss), (gsearch.faiss, real)])
-def test_files_of_more_types_cross_over(description, metric, writer, reader):
-    index = writer.index_factory(D, description, metric)
-    index.train(X)
-    if "IDMap" in description:
-        index.add_with_ids(X, IDS)
-    else:
-        index.add(X)
-    if "IVF" in description:
-        writer.ParameterSpace().set_index_parameter(index, "nprobe", 3)
-    elif "HNSW" in description:
-        writer.ParameterSpace().set_index_parameter(index, "efSearch", 500)
-    expected, file = Hits(index.search(Q, 7)), writer.serialize_index(index)
-    loaded = reader.deserialize_index(file)
-    assert (loaded.d, loaded.ntotal, loaded.metric_type) == (D, len(X), metric)
-    assert_agree(Hits(loaded.search(Q, 7)), expected)
-    again = writer.deserialize_index(reader.serialize_index(loaded))
-    assert_agree(Hits(again.search(Q, 7)), expected)
-    assert_agree(Hits(pickle.loads(pickle.dumps(loaded)).search(Q, 7)), expected)
-
-
-@every_metric
-def test_hnsw_has_the_recall_of_the_graph_and_more_with_efsearch(metric):
-    rows, queries = np.split(np.random.default_rng(4).normal(size=(6200, 24)).astype("f4"), [6000])
-    truth = real.knn(queries, rows, 10, metric)[1]
-
-    def recall(index, **how):
-        return np.mean([*map(np.isin, index.search(queries, 10, **how)[1], truth)])
-
-    theirs, ours = (faiss.IndexHNSWFlat(24, 16, metric) for faiss in (real, gsearch.faiss))
-    recalls = []
-    for index in theirs, ours:
-        assert (index.is_trained, index.hnsw.efSearch, index.hnsw.efConstruction) == (True, 16, 40)
-        index.hnsw.efConstruction = 30
-        index.add(rows)
-        recalls.append(recall(index))
-        index.hnsw.efSearch = 64
-    assert recalls[0] <= recalls[1] < recall(ours)
-    assert recall(ours, params=gsearch.faiss.SearchParametersHNSW(efSearch=2)) < recalls[1]
-    for faiss, index in (real, theirs), (gsearch.faiss, ours):
-        loaded = gsearch.faiss.deserialize_index(faiss.serialize_index(index))
-        graph = loaded.hnsw
-        assert (graph.efSearch, graph.efConstruction, graph.nb_neighbors(1)) == (64, 30, 16)
-        assert recall(loaded) >= 0.99 and loaded._store.engine.lists > 1
-        assert loaded.reconstruct(77).tolist() == rows[77].tolist()
-
-
-WIDE = (X * np.geomspace(0.5, 8, D) + 3).astype(np.float32)  # Its axes are well apart.
-
-
-@pytest.mark.parametrize("eigen_power", [0, -0.5])
-@pytest.mark.parametrize("count", [500, 12])
-def test_pca(tmp_path, eigen_power, count):
-    def program(faiss):
-        pca, path = faiss.PCAMatrix(D, 5, eigen_power), str(tmp_path / "pca")
-        yield pca.is_trained, failure(lambda: pca.apply(Q)), failure(lambda: pca.train(WIDE[:3]))
-        pca.train(WIDE[:count])
-        matrix = faiss.vector_to_array(pca.A).reshape(pca.d_out, pca.d_in)
-        signs = np.sign(matrix[:, -1])  # An axis may point either way.
-        yield matrix * signs[:, None], faiss.vector_to_array(pca.b) * signs, pca.is_orthonormal
-        yield faiss.vector_to_array(pca.mean), faiss.vector_to_array(pca.eigenvalues)[:5]
-        yield pca.apply_py(Q) * signs
-        yield failure(lambda: pca.reverse_transform(X[:, :5])) or pca.reverse_transform(
-            pca.apply(Q)
-        )
-        faiss.write_VectorTransform(pca, path)
-        for reader in gsearch.faiss, real:
-            yield reader.read_VectorTransform(path).apply(Q) * signs
-
-    compare(program, tolerance=2e-3)
-
-
-@pytest.mark.parametrize(
-    "description", ["L2norm,Flat", "PCA6,Flat", "PCAR6,L2norm,Flat", "IDMap2,PCA6,Flat"]
-)
-def test_pre_transforms(description):
-    def program(faiss):
-        index = faiss.index_factory(D, description)
-        yield type(index).__name__, index.d, index.is_trained
-        index.train(WIDE)
-        if "IDMap" in description:
-            index.add_with_ids(WIDE, np.arange(500)[::-1])
-        else:
-            index.add(WIDE)
-            yield index.chain.size(), index.index.d, index.index.ntotal
-        yield index.remove_ids(np.arange(3, 40)), Hits(index.search(WIDE[:20] + 1, 5))
-        some = faiss.SearchParameters(sel=faiss.IDSelectorRange(100, 200))
-        yield Hits(index.search(WIDE[:20], 5, params=some)), index.reconstruct(50)
-
-    compare(program, tolerance=2e-3)
-
-
 def test_clustering_from_the_same_start():
     def program(faiss):
         cp = faiss.ClusteringParameters()
@@ -590,43 +414,6 @@ def test_clustering_from_the_same_start():
         yield np.array([stats.at(i).obj for i in range(stats.size())])
 
     compare(program)
-
-
-BITS, BIT_QUERIES = (np.packbits(RNG.random((n, 72)) < 0.5, axis=1) for n in (500, 25))
-
-
-@pytest.mark.parametrize("mapped", [False, True])
-def test_binary_flat(tmp_path, mapped):
-    def program(faiss):
-        index, path = faiss.index_binary_factory(72, "BFlat"), str(tmp_path / "bits")
-        yield type(index).__name__, index.d, index.code_size, index.search(BIT_QUERIES, 2)
-        yield failure(lambda: index.add(BITS[:, :3])), failure(lambda: faiss.IndexBinaryFlat(9))
-        if mapped:
-            index = faiss.IndexBinaryIDMap2(index)
-            index.add_with_ids(BITS, np.arange(500) * 3)
-        else:
-            index.add(BITS)
-        yield index.search(BIT_QUERIES, 9), index.reconstruct(33)
-        yield Ranges(index.range_search(BIT_QUERIES, 28))
-        yield index.remove_ids(np.arange(5, 90)), index.ntotal
-        some = faiss.SearchParameters(sel=faiss.IDSelectorRange(100, 200))
-        yield index.search(BIT_QUERIES, 9, params=some)
-        faiss.write_index_binary(index, path)
-        for reader in gsearch.faiss, real:
-            yield reader.read_index_binary(path).search(BIT_QUERIES, 9)
-
-    compare(program)
-
-
-def test_binary_hnsw_files_open_for_their_rows():
-    index, exact = real.IndexBinaryHNSW(72, 8), real.IndexBinaryFlat(72)
-    index.add(BITS)
-    exact.add(BITS)
-    ours = gsearch.faiss.deserialize_index_binary(real.serialize_index_binary(index))
-    assert (type(ours).__name__, ours.hnsw.nb_neighbors(1)) == ("IndexBinaryHNSW", 8)
-    back = real.deserialize_index_binary(gsearch.faiss.serialize_index_binary(ours))
-    for side in ours, back:
-        assert_agree(side.search(BIT_QUERIES, 5), exact.search(BIT_QUERIES, 5))
 
 
 def test_constants_and_tests_for_a_gpu():
@@ -643,17 +430,5 @@ def test_constants_and_tests_for_a_gpu():
         yield tuple(hasattr(faiss, name) for name in gsearch.faiss._gpu.__all__)
         yield "GPU" in faiss.get_compile_options()
         yield [int(part) for part in faiss.__version__.split(".")] >= [1, 7, 4]
-
-    compare(program)
-
-
-@pytest.mark.parametrize("description", ["Flat", "IVF8,Flat"])
-def test_reading_with_mmap(tmp_path, description):
-    def program(faiss):
-        path = str(tmp_path / faiss.__name__)
-        faiss.write_index(fill(make(faiss, description), description), path)
-        yield Hits(
-            faiss.read_index(path, faiss.IO_FLAG_MMAP | faiss.IO_FLAG_READ_ONLY).search(Q, 5)
-        )
 
     compare(program)

@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 from .. import _attributes, _checks
 from .._errors import ArgumentError, NotFoundError
 from .._index import Index as Engine
-from .._search import IdSet
 from . import _common, _selectors
 from ._common import FLOAT_MAX, METRIC_INNER_PRODUCT, Fields, METRIC_Jaccard, ShapeError
-from ._filtering import Filtering, Hits
+from ._filtering import Allowed, Filtering, Hits, as_set
 from ._numbering import Int64s
 from ._selectors import IDSelector, SearchParameters
 from ._store import Naming, Positions, Store
@@ -170,7 +169,7 @@ class Index(Fields):
             float(radius),
             nprobe,
             recall,
-            allow=allowed,
+            allow=None if allowed is None else as_set(allowed),
             max_results=_checks.INT64_MAX,
             strict_nprobe=nprobe is not None,
             threads=_common.threads,
@@ -281,9 +280,16 @@ class Index(Fields):
         queries, k, selector = self._to_engine(x), _common.positive_k(k), _selector_in(params)
         engine, strict = self._store.engine, effort[0] is not None
 
-        def run(width: int, allowed: IdSet | None) -> Hits:
-            return engine.search(
-                queries, width, *effort, allowed, strict_nprobe=strict, threads=_common.threads
+        def run(width: int, allowed: Allowed | None) -> Hits:
+            plain, threads = engine._search_plain, _common.threads
+            found = plain and plain(queries, width, *effort, strict, threads, allowed)
+            return found or engine.search(
+                queries,
+                width,
+                *effort,
+                None if allowed is None else as_set(allowed),
+                strict_nprobe=strict,
+                threads=threads,
             )
 
         if selector is None:
@@ -292,7 +298,7 @@ class Index(Fields):
 
     def _filters(self) -> Filtering:
         filtering = self._filtering
-        if filtering is None or filtering.version is not self._store.version:
+        if filtering is None or filtering.version is not self._store.lists_version:
             filtering = self._filtering = Filtering(self._naming)
         return filtering
 

@@ -86,7 +86,9 @@ class IndexBinaryIDMap(IndexBinary, IndexIDMap):
 
 
 class IndexBinaryIDMap2(IndexBinaryIDMap):
-    """The same as ``IndexBinaryIDMap``, which in FAISS cannot ``reconstruct``."""
+    """To ``IndexBinaryIDMap`` as ``IndexIDMap2`` is to ``IndexIDMap``."""
+
+    _keeps_lookup = True
 
 
 def index_binary_factory(d: int, description: str) -> IndexBinary:

@@ -48,7 +48,7 @@ def write_VectorTransform(transform: VectorTransform, fname: Path | Writer) -> N
 
 
 def read_index(fname: Path | Reader, io_flags: int = 0) -> Index:
-    """Reads a FAISS file, whole whatever the flags. A type that is not supported is named."""
+    """Reads a FAISS file. Either flag for mapping makes an index with its rows ``on_disk``."""
     return _reading.whole(_open(fname, io_flags), _reading.take_index)
 
 
@@ -143,15 +143,16 @@ def _replacing(path: str) -> Iterator[BinaryIO]:
 def _open(source: Path | Reader, io_flags: int) -> _reading.Input:
     if io_flags & ~IO_FLAG_READ_ONLY not in (0, IO_FLAG_MMAP, IO_FLAG_MMAP_IFC):
         raise _common.unsupported(f"io_flags={io_flags} in read_index")
+    on_disk = bool(io_flags & ~IO_FLAG_READ_ONLY)
     if isinstance(source, Reader):
-        return _in_memory(np.frombuffer(read_to_end(source), np.uint8))
+        return _reading.Input("data", np.frombuffer(read_to_end(source), np.uint8), on_disk)
     path = os.fsdecode(_checks.path(source))
     with _naming_failures(path), open(path, "rb") as file:
         has_size = os.fstat(file.fileno()).st_size > 0  # A pipe has none, and cannot be mapped.
         content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if has_size else file.read()
     if not len(content):
         raise FormatError(f"{path}: the file is empty")
-    return _reading.Input(path, np.frombuffer(content, np.uint8))
+    return _reading.Input(path, np.frombuffer(content, np.uint8), on_disk)
 
 
 def _in_memory(data: Any) -> _reading.Input:

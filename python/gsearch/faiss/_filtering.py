@@ -10,8 +10,8 @@ kept while the selector and the index stay the same.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from itertools import accumulate
+from collections.abc import Callable, Iterator
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -21,54 +21,76 @@ from .._index import Index as Engine
 from .._search import IdSet
 from ._numbering import Int64s
 from ._selectors import IDSelector, Mask
-from ._store import Naming
+from ._store import Ids, Naming
 
 Hits = tuple[Any, Int64s]
-Search = Callable[[int, IdSet | None], Hits]
+Allowed = Int64s | IdSet
+Search = Callable[[int, Allowed | None], Hits]
 """Takes k and the serial numbers that are allowed, and gives distances and serial numbers."""
 
 # Times, in units of testing one id against a range. `bench/compare.py faiss-layer` shows them.
 _HIT_COST = 100  # one more hit in a search, or one more id in a set
 _ROUND_COST = 20_000  # one more search of a few lists, and the calls to NumPy after it
 _SCAN_COST = 3  # one row in a search of a Flat index
-_LISTING_COST = 16  # putting one row in ListedRows
+# ListedRows reads its lists again once as many rows have been added as this many lists hold.
+_LISTS_OF_NEW_ROWS = 4
 
 
 class ListedRows:
-    """The serial numbers and ids in each list of an IVF engine, which must not change."""
+    """The serial numbers and ids in those lists of an IVF engine that have been probed.
 
-    def __init__(self, engine: Engine, naming: Naming) -> None:
+    A list is read once, and then outlasts changes. A row that has been removed since does no harm,
+    as the engine will not find it, and those added since are counted as part of every list.
+    """
+
+    def __init__(self, engine: Engine, naming: Naming, version: object) -> None:
+        self.version, self._engine, self._naming = version, engine, naming
         self._centroids = Engine(engine.dim, metric=engine.metric, device="cpu", threads=1)
         self._centroids.add(engine.centroids())
-        lists = engine.assignments()
-        order = lists.argsort(kind="stable")
-        self._starts = lists[order].searchsorted(np.arange(len(self._centroids) + 1))
-        self._serials, ids = (column[order] for column in naming.columns())
-        self._ids = np.split(ids, self._starts[1:-1])
+        self._lists_wanted = len(self._centroids)
+        # The first serial number that they may lack, and each list's ids and serial numbers.
+        self._known: tuple[int, dict[int, Int64s]] = naming.store._next_serial, {}
 
     def passing(
         self, selector: IDSelector, queries: NDArray[Any], nprobe: int
     ) -> tuple[Int64s, int]:
-        """The serial numbers that pass in the probed lists, and the number of rows there."""
-        lists = sorted(set(self._centroids.search(queries, nprobe)[1].ravel().tolist()))
-        pieces = [self._ids[number] for number in lists]
-        places = selector._mask(np.concatenate(pieces)).nonzero()[0]
-        ends = np.array([*accumulate(map(len, pieces))])
-        shifts = self._starts[1:][lists] - ends
-        return self._serials[places + shifts[ends.searchsorted(places, "right")]], int(ends[-1])
+        """Serial numbers that pass, among them all that do in the probed lists, and the number of
+        rows that were tested."""
+        store, (first_new, known) = self._naming.store, self._known
+        if (store._next_serial - first_new) * self._lists_wanted > _LISTS_OF_NEW_ROWS * store.size:
+            first_new, known = self._known = store._next_serial, {}
+        probed = set(self._centroids.search(queries, nprobe)[1].ravel().tolist())
+        if unread := [number for number in probed if number not in known]:
+            known.update(self._read(unread))
+        pieces = [known[number] for number in probed]
+        if first_new < store._next_serial:
+            pieces.append(self._with_ids(store.added_since(first_new)))
+        ids, serials = np.concatenate(pieces, axis=1)
+        return serials.compress(selector._mask(ids)), len(ids)
+
+    def _read(self, numbers: list[int]) -> Iterator[tuple[int, Int64s]]:
+        get_list = self._engine._handle.get_list
+        spans = [*pairwise(accumulate(map(get_list, numbers), initial=0))]
+        serials = np.empty(spans[-1][1], np.int64)
+        for number, (start, end) in zip(numbers, spans, strict=True):
+            get_list(number, serials[start:end])
+        rows = self._with_ids(serials)
+        return zip(numbers, [rows[:, start:end] for start, end in spans], strict=True)
+
+    def _with_ids(self, serials: Int64s) -> Int64s:
+        return np.array((self._naming.of(serials), serials))
 
 
 class Filtering:
-    """What selectors have found out about one state of an index."""
+    """What selectors have found out about an index, while its rows stay in their lists."""
 
     def __init__(self, naming: Naming) -> None:
-        self.version, self._naming = naming.store.version, naming
+        self.version, self._naming = naming.store.lists_version, naming
         self._last: Selection | None = None
         self._listed: ListedRows | None = None
-        self._until_listing = naming.store.size * _LISTING_COST
 
     def select(self, selector: IDSelector) -> Selection:
-        last, state = self._last, selector._state()
+        last, state = self._last, (self._naming.store.version, selector._state())
         if last is None or last.state != state:
             last = self._last = Selection(state, self._naming, selector._cost())
         return last
@@ -85,17 +107,17 @@ class Filtering:
         selection, count, width = self.select(selector), len(queries), 3 * k + 8
         rows, nprobe = self._naming.store.size, effort[0]
         overhead = rows * _SCAN_COST if effort == (None, None) else _ROUND_COST
-        if nprobe is not None and self._lists_help(count * nprobe):
-            assert self._listed is not None
+        if nprobe is not None and (listed := self._listed_rows(count * nprobe)):
             # Listing the selector's ids wins only while that is quicker than a search.
-            allowed = selection.allowed(selector, count * width, overhead, overhead // _HIT_COST)
+            most = overhead // _HIT_COST if self._naming.finds_ids_at_once() else -1
+            allowed = selection.allowed(selector, count * width, overhead, most)
             if allowed is not None:
                 return run(k, allowed)
-            serials, probed = self._listed.passing(selector, queries, nprobe)
+            serials, probed = listed.passing(selector, queries, nprobe)
             selection.credit -= probed * selector._cost()
             width = max(width, 2 * (k + 1) * probed // (len(serials) + 1))
             if len(serials) <= count * width:
-                return run(k, _set_of(serials))
+                return run(k, serials)
         while (allowed := selection.allowed(selector, count * width, overhead)) is None:
             distances, serials = run(width, None)
             passed = serials >= 0
@@ -106,36 +128,36 @@ class Filtering:
                 best = np.arange(count)[:, None], (~passed).argsort(axis=1, kind="stable")[:, :k]
                 return distances[best], np.where(passed[best], serials[best], -1)
             width = width * 2 * (k + 1) // (fewest + 1)
-            self._until_listing -= count * width * _HIT_COST
-        if selection.is_new:
-            selection.is_new = False
-            self._until_listing -= len(allowed._values) * _HIT_COST
         return run(k, allowed)
 
-    def _lists_help(self, probes: int) -> bool:
-        """Also lists the rows, once searches have lost as much time as that takes."""
-        engine = self._naming.store.engine
+    def _listed_rows(self, probes: int) -> ListedRows | None:
+        """None unless so many probes reach only a small part of the rows."""
+        naming, engine = self._naming, self._naming.store.engine
         if not isinstance(engine, Engine) or not 0 < probes <= engine._settings.lists_wanted // 4:
-            return False
-        if self._listed is None and self._until_listing < 0:
-            self._listed = ListedRows(engine, self._naming)
-        return self._listed is not None
+            return None
+        # Positions, unlike ids, shift with a removal.
+        version = naming.store.lists_version if isinstance(naming, Ids) else naming.store.version
+        if self._listed is None or self._listed.version is not version:
+            self._listed = ListedRows(engine, naming, version)
+        return self._listed
 
 
 class Selection:
     """The serial numbers that one selector passes, found when that has become worth it."""
 
     def __init__(self, state: object, naming: Naming, cost: int) -> None:
-        self.state, self.is_new, self._naming = state, True, naming
+        self.state, self._naming = state, naming
         self.credit = naming.store.size * cost
-        self._allowed: IdSet | None = None
+        self._allowed: Allowed | None = None
 
     def allowed(
         self, selector: IDSelector, hits: int, overhead: int = _ROUND_COST, most: int | None = None
-    ) -> IdSet | None:
+    ) -> Allowed | None:
         """The set to filter by, or None if it is cheaper to test this many hits of a search that
         takes overhead. most is the number of ids that it is worth listing."""
         if self._allowed is not None:
+            # A set takes longer to make than an array to use, but then remembers its rows.
+            self._allowed = as_set(self._allowed)
             return self._allowed
         self.credit -= overhead + hits * (_HIT_COST + selector._cost())
         rows = self._naming.store.size
@@ -144,21 +166,23 @@ class Selection:
         elif most is None:
             # A selector of m ids passes one hit in rows / m. Here listing and testing cost alike.
             most = math.isqrt(hits * rows)
-        members = selector._members(most)
+        members = selector._members(most) if most >= 0 else None
         if members is not None:
-            self._allowed = _set_of(self._naming.every(members))
+            self._allowed = self._naming.every(members)
         elif self.credit <= 0:
             serials, ids = self._naming.columns()
             self._allowed = _subset(serials, selector._mask(ids))
         return self._allowed
 
 
-def _set_of(serials: Int64s) -> IdSet:
+def as_set(serials: Allowed) -> IdSet:
+    if isinstance(serials, IdSet):
+        return serials
     allowed = IdSet(serials)
     allowed._could_be_mask = False  # They may well be just 0 and 1, repeated.
     return allowed
 
 
-def _subset(serials: Int64s, passed: Mask) -> IdSet:
+def _subset(serials: Int64s, passed: Mask) -> Allowed:
     are_places = len(serials) > 0 and serials[-1] == len(serials) - 1
-    return IdSet.from_mask(passed) if are_places else _set_of(serials.compress(passed))
+    return IdSet.from_mask(passed) if are_places else serials.compress(passed)

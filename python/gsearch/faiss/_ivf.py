@@ -14,8 +14,8 @@ from ._clustering import ClusteringParameters
 from ._common import METRIC_INNER_PRODUCT, METRIC_L2, Fields
 from ._flat import IndexFlat, StoredIndex
 from ._hnsw import IndexHNSWFlat
-from ._numbering import Int64s
 from ._selectors import SearchParameters, SearchParametersIVF
+from ._spread import Spread
 from ._store import Ids
 from ._wrappers import layers
 
@@ -54,8 +54,6 @@ class IndexIVF(StoredIndex):
     # In FAISS these two change no result.
     own_fields = False
     parallel_mode = 0
-
-    _sizes: tuple[object, Int64s] | None = None
 
     def _create_ivf(
         self, quantizer: Index, d: int, nlist: int, metric: int, qtype: int | None
@@ -100,17 +98,23 @@ class IndexIVF(StoredIndex):
     def get_list_size(self, list_no: int) -> int:
         """The rows in one list."""
         number = _checks.integer(list_no, "list_no", low=0, high=self._nlist - 1)
-        state = self._store.version
-        if self._sizes is None or self._sizes[0] != state:
-            lists = self._store.engine.assignments()
-            self._sizes = state, np.bincount(lists, minlength=self._nlist)
-        return int(self._sizes[1][number])
+        engine = self._store.engine
+        if not self.ntotal:  # The engine may have no lists yet.
+            return 0
+        return (
+            engine.list_size(number)
+            if isinstance(engine, Spread)
+            else engine._handle.get_list(number)
+        )
 
     def make_direct_map(self, new_maintain_direct_map: bool = True) -> None:
-        """Not needed: ``reconstruct`` and ``remove_ids`` always work."""
+        """``reconstruct`` and ``remove_ids`` always work. This spares the first of them a sort."""
+        self._store.keeps_lookup = bool(new_maintain_direct_map)
+        self._store.prepare_lookups()
 
     def set_direct_map_type(self, type: int) -> None:
-        """Not needed: ``reconstruct`` and ``remove_ids`` always work."""
+        """The same as ``make_direct_map``."""
+        self.make_direct_map(type != DirectMap.NoMap)
 
     def _build(self) -> str:
         return f"{self._nlist} lists of {super()._build()}"
@@ -133,8 +137,7 @@ class IndexIVF(StoredIndex):
                 "a quantizer with another metric than its index, unless its centroids have one "
                 "length"
             )
-        self._store.engine.set_centroids(centroids)
-        self._store.centroids_version, self._store.version = quantizer._store.version, object()
+        self._store.set_centroids(centroids, quantizer._store.version)
 
     def _effort(self, params: SearchParameters | None) -> Effort:
         self._require_training()

@@ -23,4 +23,5 @@ def migrate(index: Index) -> None:
     index._naming = Positions(store)
     if isinstance(index, IndexIVF):
         index._naming, store.keeps_positions = Ids(store), False
-        index._sizes, store.centroids_version = None, old.pop("_centroids_version", None)
+        store.centroids_version = old.pop("_centroids_version", None)
+        old.pop("_sizes", None)

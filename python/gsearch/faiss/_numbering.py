@@ -63,10 +63,12 @@ class Lookup:
     """
 
     def __init__(self, ids: Int64s, serials: Int64s) -> None:
-        order = np.argsort(ids, kind="stable")
+        order = ids.argsort()
         self._ids: Int64s = ids[order]
-        self._serials: Int64s = serials[order]
         self._has_repeats = bool((self._ids[1:] == self._ids[:-1]).any())
+        if self._has_repeats:  # Only then does it matter that the sort is stable, which is slower.
+            order = ids.argsort(kind="stable")
+        self._serials: Int64s = serials[order]
         self._recent: dict[int, list[int]] = {}
         self._changes_left = len(ids) // 4 + 64
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from .. import _core
 from .._errors import ArgumentError, Error, FormatError, LimitError, UnsupportedError
 from .._index import Index as Engine
-from .._index import Placement, rebuild
+from .._index import Placement, disk_of, rebuild
 from . import _common, _layout
 from ._base import Index
 from ._binary import (
@@ -25,7 +25,7 @@ from ._binary import (
     IndexBinaryIDMap2,
 )
 from ._common import METRIC_INNER_PRODUCT, METRIC_L2
-from ._flat import CODES, IndexFlat, IndexScalarQuantizer, ScalarQuantizer, StoredIndex, flat_index
+from ._flat import IndexFlat, IndexScalarQuantizer, ScalarQuantizer, StoredIndex, flat_index
 from ._hnsw import HNSW, IndexHNSWFlat
 from ._ivf import IndexIVF, IndexIVFFlat, IndexIVFScalarQuantizer
 from ._numbering import Int64s
@@ -35,6 +35,14 @@ from ._wrappers import IndexIDMap, IndexIDMap2, IndexPreTransform, layers
 
 _Item = TypeVar("_Item")
 _MOST_NESTING = 8
+_BATCH_BYTES = 16 << 20
+_FLAT_CODES = b"IxF2", b"IxFI", b"IxFl"
+_QTYPES = {
+    "f32": None,
+    "u8": ScalarQuantizer.QT_8bit,
+    "f16": ScalarQuantizer.QT_fp16,
+    "bf16": ScalarQuantizer.QT_bf16,
+}
 _ID_MAPS: dict[bytes, type[IndexIDMap]] = {
     b"IxMp": IndexIDMap,
     b"IxM2": IndexIDMap2,
@@ -47,14 +55,17 @@ class Header(NamedTuple):
     d: int
     rows: int
     note: bytes
+    trained: bool
     metric: int
 
 
 class Input:
     """A place in a file's bytes. Nothing is read at or past ``end``."""
 
-    def __init__(self, name: str, content: NDArray[np.uint8]) -> None:
+    def __init__(self, name: str, content: NDArray[np.uint8], on_disk: bool = False) -> None:
         self.name, self.content, self.at, self.end = name, content, 0, len(content)
+        self.on_disk = on_disk  # Where the index is to keep its rows.
+        self.appendix: Input | None = None  # Until it has been read.
         self._headers = 0
 
     def error(self, cause: str, kind: type[Error] = FormatError) -> Error:
@@ -89,28 +100,45 @@ class Input:
         if self._headers > 2 * _MOST_NESTING:  # Some are read twice.
             raise self.error(f"indexes nest more than {_MOST_NESTING} deep", LimitError)
         if self.unpack("4s")[0].startswith(b"IB"):
-            d, _, rows, _, metric = self.unpack(_layout.BINARY_HEADER.format)
-            return Header(d, rows, _layout.NO_NOTE, metric)
-        d, rows, note, _, metric = self.unpack(_layout.HEADER.format)
+            d, _, rows, trained, metric = self.unpack(_layout.BINARY_HEADER.format)
+            return Header(d, rows, _layout.NO_NOTE, trained, metric)
+        d, rows, note, trained, metric = self.unpack(_layout.HEADER.format)
         if metric not in (METRIC_L2, METRIC_INNER_PRODUCT):
             self.unpack("<f")
-        return Header(d, rows, note, metric)
+        return Header(d, rows, note, trained, metric)
 
     def next_header(self) -> Header:
         at, header = self.at, self.header()
         self.at = at
         return header
 
+    def cut_off_appendix(self) -> None:
+        ending = self.content[-_layout.APPENDIX_END.size :].tobytes()
+        if len(ending) < _layout.APPENDIX_END.size or not ending.endswith(_layout.APPENDIX_TAG):
+            return
+        size, _ = _layout.APPENDIX_END.unpack(ending)
+        if not len(ending) <= size <= self.end:
+            raise self.error(f"the file is damaged: it cannot hold HNSW lists of {size} bytes")
+        self.appendix = Input(self.name, self.content[: -len(ending)])
+        self.appendix.at = self.end = self.end - size
+
+    def expect_end(self) -> None:
+        if self.at != self.end:
+            raise self.error(f"expected the end of the file, but {self.end - self.at} bytes remain")
+
 
 def whole(file: Input, take: Callable[[Input], _Item]) -> _Item:
+    file.cut_off_appendix()
     try:
         item = take(file)
     except Error as error:
-        if not error.args[-1].startswith(file.name):  # A constructor refused the file's values.
+        # A constructor has refused the file's values. An error of the system's names its own place.
+        if not (error.args[-1].startswith(file.name) or isinstance(error, OSError)):
             raise file.error(str(error), type(error)) from None
         raise
-    if file.at != file.end:
-        raise file.error(f"expected the end of the file, but {file.end - file.at} bytes remain")
+    file.expect_end()
+    if file.appendix is not None:
+        raise file.error("got the lists of an HNSW index after something that is no Flat index")
     return item
 
 
@@ -144,13 +172,53 @@ def take_binary_index(file: Input) -> IndexBinary:
     if code != b"IBxF":
         cause = f"FAISS index type {code!r} is not supported as a binary index, only Flat and HNSW"
         raise file.error(cause, UnsupportedError)
-    d, rows, _, _ = file.header()
+    d, rows, *_ = file.header()
     index: IndexBinary = IndexBinaryFlat(d)
-    if graph is not None:
+    if graph is not None or file.appendix is not None:
         index = IndexBinaryHNSW(d)
-        index.hnsw = graph
-    index.add(file.vector(np.uint8, rows * (d // 8)).reshape(rows, d // 8))
+        index.hnsw = graph or index.hnsw
+    _fill(file, index, file.vector(np.uint8, rows * (d // 8)).reshape(rows, d // 8))
     return index
+
+
+def _fill(file: Input, index: Index, rows: NDArray[Any]) -> None:
+    """Gives an empty index rows that lie in the file, and an HNSW index what the appendix holds."""
+    store, lists = index._store, None
+    assert isinstance(store.engine, Engine)
+    engine = store.engine.copy(on_disk=file.on_disk)
+    if file.appendix is not None and isinstance(index, IndexHNSWFlat | IndexBinaryHNSW):
+        appendix, file.appendix = file.appendix, None
+        *settings, count = appendix.unpack(_layout.HNSW_SETTINGS.format)
+        index.hnsw = _graph(*settings)
+        if count:
+            centroids = appendix.array(rows.dtype, count * rows.shape[1])
+            engine.set_centroids(centroids.reshape(count, -1).copy())
+            lists, store.lists_serve_until = appendix.array(np.int32, len(rows)), 2 * len(rows) + 1
+        appendix.expect_end()
+    _add_in_batches(engine, rows, lists)
+    store.hold(engine)
+
+
+def _add_in_batches(engine: Engine, rows: NDArray[Any], lists: NDArray[np.int32] | None) -> None:
+    """The rows are copied a batch at a time, since nothing in a file is aligned."""
+    # Lists that are filled one after another are written only once. But that reads the file out of
+    # order, which is slow if it is larger than memory.
+    order = np.arange(len(rows))
+    if lists is not None and not engine._settings.on_disk:
+        order = lists.argsort(kind="stable")
+    step = max(_BATCH_BYTES // (rows.itemsize * rows.shape[1]), 1)
+    for first in range(0, len(rows), step):
+        ids = order[first : first + step]
+        batch, homes = (
+            rows.view(np.uint8)[ids].view(rows.dtype),
+            None if lists is None else lists[ids],
+        )
+        try:
+            engine._handle.add(batch, ids, None, np.empty_like(ids), False, 0, homes)
+        except Error as error:
+            if error.row is not None:
+                error._renumber(int(ids[error.row]))
+            raise
 
 
 def _take_id_map(file: Input, take: Callable[[Input], Index]) -> Index:
@@ -206,30 +274,34 @@ def _as_hnsw(file: Input, graph: HNSW, rows: StoredIndex) -> StoredIndex:
 def _take_stored(file: Input) -> StoredIndex:
     """Reads an index that holds rows, which reaches to ``file.end``."""
     code = file.next_code()
-    has_header = code in (b"IxF2", b"IxFI", b"IxFl", b"IxSQ", b"IwFl", b"IwSq")
-    note = file.next_header().note if has_header else _layout.NO_NOTE
     index: StoredIndex
-    if code == b"IxFl":
-        d, rows, _, metric = file.header()
-        index = flat_index(d, metric)
-        index.add(file.vector(np.float32, rows * d).reshape(rows, d))
-    elif note.startswith(_layout.SQ8_TAG):
-        _, storage, trained = _layout.SQ8_NOTE.unpack(note)
-        storage = storage.rstrip(b"\0").decode(errors="replace")
-        index = _import(file, storage, ScalarQuantizer.QT_8bit)
+    if code == b"IxFl" or (code in _FLAT_CODES and file.appendix is not None):
+        d, rows, _, _, metric = file.header()
+        index = flat_index(d, metric) if file.appendix is None else IndexHNSWFlat(d, 1, metric)
+        _fill(file, index, file.vector(np.float32, rows * d).reshape(rows, d))
+        return index
+    if code not in (*_FLAT_CODES, b"IxSQ", b"IwFl", b"IwSq", b"IwSQ"):
+        return _import(file, None, None)
+    _, _, note, trained, _ = file.next_header()
+    storage = qtype = None
+    if note.startswith(_layout.SQ_TAG):
+        _, name, trained, qtype = _layout.SQ_NOTE.unpack(note)
+        storage = name.rstrip(b"\0").decode(errors="replace")
+    index = _import(file, storage, qtype)
+    if index._qtype == ScalarQuantizer.QT_8bit:
         index.is_trained = trained
-    else:
-        index = _import(file, None, None)
-    if note.startswith(_layout.HNSW_TAG):
-        return _as_hnsw(file, _graph(*_layout.HNSW_NOTE.unpack(note)[1:]), index)
     return index
 
 
 def _import(file: Input, storage: str | None, qtype: int | None) -> StoredIndex:
+    """With no storage, the file's codes tell both that and the code type."""
     placement, file_ids = Placement.of("cpu", _common.threads, None), io.BytesIO()
+    disk = disk_of(file.on_disk, None)
     try:
         content = file.content[file.at : file.end]
-        handle, nprobe = _core.import_faiss(content, None, storage, file_ids, *placement)
+        handle, nprobe, codes = _core.import_faiss(
+            content, None, storage, file_ids, *placement, disk
+        )
     except Error as error:  # The library knows neither the file's name nor where this part starts.
         cause = _common.with_advice(error.args[-1].removeprefix("data"))
         cause = re.sub(r"(?<=^: byte )\d+", lambda byte: str(int(byte[0]) + file.at), cause)
@@ -237,20 +309,18 @@ def _import(file: Input, storage: str | None, qtype: int | None) -> StoredIndex:
         raise
     file.at = file.end
     ids = np.frombuffer(file_ids.getbuffer(), np.int64)
-    index = _around(Engine._around(handle, placement), ids, qtype)
+    qtype = _QTYPES[codes] if storage is None else qtype
+    index = _around(Engine._around(handle, placement, disk), ids, qtype)
     if isinstance(index, IndexIVF):
         index.nprobe = nprobe
     return index
 
 
 def _around(engine: Engine, ids: Int64s, qtype: int | None) -> StoredIndex:
-    """An index that holds the engine. Without qtype, its type is the one that fits the storage."""
     info = engine.info()
     if info.metric not in ("l2", "ip"):
         raise _common.unsupported(f"the metric {info.metric} in this place")
     d, metric = info.dim, _common.metric_number(info.metric)
-    if qtype is None:
-        qtype = next(code for code, (storage, _) in CODES.items() if storage == info.storage)
     flat = flat_index(d, metric)
     if info.kind == "flat":
         index = flat if qtype is None else IndexScalarQuantizer(d, qtype, metric)

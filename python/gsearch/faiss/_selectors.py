@@ -114,13 +114,24 @@ class IDSelectorBatch(IDSelectorArray):
         own = self._ids
         if not len(own):
             return np.zeros(len(ids), bool)
+        if len(ids) > 16 * len(own) + 256:  # A small table of their low bits rules out most ids.
+            low_bits = (32 << len(own).bit_length()) - 1
+            table = np.zeros(low_bits + 1, bool)
+            table[own & low_bits] = True
+            passed: Mask = table.take(ids & low_bits)
+            places = passed.nonzero()[0]
+            passed[places] = self._search(ids[places])
+            return passed
         # A binary search for an id takes about as long as clearing this many bytes of a table.
         if int(own[-1]) - int(own[0]) + 32 * len(own) < min(256 * len(ids), _MOST_TABLE_BYTES):
             table = np.zeros(own[-1] - own[0] + 2, bool)
             table[own - own[0]] = True
             places = np.minimum((ids - own[0]).view(np.uint64), len(table) - 1)
             return np.asarray(table.take(places.view(np.int64)))
-        mask: Mask = own.take(own.searchsorted(ids), mode="clip") == ids
+        return self._search(ids)
+
+    def _search(self, ids: Int64s) -> Mask:
+        mask: Mask = self._ids.take(self._ids.searchsorted(ids), mode="clip") == ids
         return mask
 
     def _state(self) -> Hashable:

@@ -57,9 +57,8 @@ class Spread:
         for part in self.parts:
             part.set_centroids(centroids)
 
-    def assignments(self) -> Int64s:
-        """Each row's list, in no particular order."""
-        return np.concatenate([part.assignments() for part in self._distinct])
+    def list_size(self, number: int) -> int:
+        return sum(part._handle.get_list(number) for part in self._distinct)
 
     def contains(self, ids: Int64s) -> NDArray[np.bool_]:
         return np.asarray(np.any([part.contains(ids) for part in self._distinct], axis=0))
@@ -124,22 +123,23 @@ def gathered(engine: Engine | Spread) -> Engine:
     return whole
 
 
-def emptied(engine: Engine | Spread, storage: str | None) -> Engine | Spread:
+def emptied(engine: Engine | Spread, storage: str | None, keep_lists: bool) -> Engine | Spread:
     """A new engine in the same place, with the same settings but for any storage given."""
-    if isinstance(engine, Spread):
-        return Spread([_emptied(part, storage) for part in engine.parts], engine.sharded)
-    return _emptied(engine, storage)
+    if isinstance(engine, Engine):
+        return _emptied(engine, storage, keep_lists)
+    return Spread([_emptied(part, storage, keep_lists) for part in engine.parts], engine.sharded)
 
 
-def _emptied(engine: Engine, storage: str | None) -> Engine:
+def _emptied(engine: Engine, storage: str | None, keep_lists: bool) -> Engine:
     info, placement = engine.info(), engine._placement
     return Engine(
         info.dim,
         info.kind,
         info.metric,
         storage or info.storage,
-        info.lists_wanted or None,
+        (info.lists_wanted or None) if keep_lists else None,
         device=placement.device,
         threads=placement.threads or None,
         scratch_bytes=placement.scratch_bytes or None,
+        on_disk=engine._disk is not None,
     )

@@ -15,12 +15,19 @@ from numpy.typing import NDArray
 from .. import _attributes
 from .._errors import ArgumentError
 from .._index import Index as Engine
+from .._index import rebuild
 from ._numbering import Int64s, Lookup, Numbering
 from ._spread import Spread, emptied
+
+_NO_IDS, _NO_FLAGS = np.empty(0, np.int64), np.empty(0, np.uint8)
 
 
 class Store:
     """An index and its wrappers share one."""
+
+    keeps_lookup = False  # Whether ids are sorted as they are added, or at the first look-up.
+    # An HNSW index that got its lists from a file chooses new ones when it outgrows this size.
+    lists_serve_until: int | None = None
 
     def __init__(self, engine: Engine | Spread, ids: Int64s | None = None) -> None:
         """The engine's ids must be 0 to n - 1."""
@@ -32,6 +39,7 @@ class Store:
     def hold(self, engine: Engine | Spread, ids: Int64s | None = None) -> None:
         self.engine, self.size = engine, len(engine)
         self.version = object()  # Replaced on each change. Whatever is cached compares it.
+        self.lists_version = object()  # Replaced when rows may have moved to other lists.
         self.centroids_version: object = None  # That of the quantizer whose centroids it has.
         self.changed_by_position = False
         self.serials = Numbering()
@@ -42,7 +50,13 @@ class Store:
         self._record(np.arange(self.size), ids)
 
     def clear(self, storage: str | None = None) -> None:
-        self.hold(emptied(self.engine, storage))
+        self.hold(emptied(self.engine, storage, keep_lists=self.lists_serve_until is None))
+        self.lists_serve_until = None
+
+    def set_centroids(self, centroids: NDArray[Any], version: object) -> None:
+        self.engine.set_centroids(centroids)
+        self.centroids_version, self.version, self.lists_version = version, object(), object()
+        self.prepare_lookups()
 
     def __getstate__(self) -> dict[str, Any]:
         return _attributes.of(self, []) | {"_lookup": None}
@@ -51,8 +65,12 @@ class Store:
         if "size" not in state:  # The first release's pickles have fewer attributes.
             Store.__init__(self, state["engine"])
         _attributes.restore(self, state)
+        self.prepare_lookups()
 
     def add(self, rows: NDArray[Any], ids: Int64s | None) -> None:
+        limit = self.lists_serve_until
+        if limit and self.size + len(rows) > limit and isinstance(self.engine, Engine):
+            self.engine, self.lists_serve_until = rebuild(self.engine), None
         serials = np.arange(self._next_serial, self._next_serial + len(rows))
         # Ctrl-C can raise after the engine has added the rows, so we ask the engine if it has them.
         try:
@@ -75,6 +93,15 @@ class Store:
             self._lookup.add(ids, serials)
         else:
             self._lookup = None
+        self.prepare_lookups()
+
+    def prepare_lookups(self) -> None:
+        """Makes any table that a look-up by id would, so that changes pay for it as in FAISS. Each
+        lasts until a good share of the rows has changed. A Flat engine needs none of its own."""
+        if isinstance(self.engine, Engine) and self.engine._settings.kind == "ivf":
+            self.engine._handle.contains(_NO_IDS, _NO_FLAGS)
+        if self.keeps_lookup and self.ids is not None and not self.changed_by_position:
+            self.lookup()
 
     def remove(self, serials: Int64s, ids: Int64s | None = None) -> int:
         """Removes those that are present, and returns their number. ids, if given, are theirs."""
@@ -97,6 +124,8 @@ class Store:
                     self._lookup.forget(ids)
                 if self.keeps_positions or self.size < self.serials.size * 3 // 4:
                     self._close_up()
+        if self.keeps_lookup:
+            self.prepare_lookups()
         return before - self.size
 
     def _removed_places(self) -> Int64s:
@@ -121,6 +150,14 @@ class Store:
             return serials, ids
         places = self._removed_places()
         return np.delete(serials, places), np.delete(ids, places)
+
+    def added_since(self, serial: int) -> Int64s:
+        """The serial numbers from this one on that are in the columns."""
+        if serial == self._next_serial:
+            return _NO_IDS
+        first = self.serials.rank(np.array([serial]))[0]
+        serials: Int64s = self.serials.at(np.arange(first, self.serials.size))
+        return serials
 
     def lookup(self) -> Lookup:
         if self._lookup is None:
@@ -147,6 +184,10 @@ class Positions:
         """The serial numbers that have any of the ids, and perhaps some that no row has."""
         serials: Int64s = self.store.serials.at(ids[(ids >= 0) & (ids < self.store.size)])
         return serials
+
+    def finds_ids_at_once(self) -> bool:
+        """Whether ``every`` takes no time for other rows than those that it finds."""
+        return True
 
     def last(self, id: int) -> int:
         """The serial number of the last row with this id, or one that no row has."""
@@ -194,6 +235,9 @@ class Ids:
     def every(self, ids: Int64s) -> Int64s:
         store = self._checked()
         return ids if store.ids is None else store.lookup().every(ids)
+
+    def finds_ids_at_once(self) -> bool:
+        return self.store.ids is None or self.store._lookup is not None
 
     def last(self, id: int) -> int:
         store = self._checked()

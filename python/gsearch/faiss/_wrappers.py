@@ -89,6 +89,7 @@ class IndexIDMap(Wrapper):
     """Gives the rows of an empty index the caller's ids. The index inside has positions."""
 
     _naming: Ids
+    _keeps_lookup = False
 
     def __init__(self, index: Index) -> None:
         self._wrap(index)
@@ -102,6 +103,8 @@ class IndexIDMap(Wrapper):
     def _take_ids(self) -> None:
         self._naming, self._innermost()._naming = Ids(self._store), Positions(self._store)
         self._store.keeps_positions = True
+        self._store.keeps_lookup |= self._keeps_lookup
+        self._store.prepare_lookups()
 
     @property
     def id_map(self) -> IdVector:
@@ -117,7 +120,9 @@ class IndexIDMap(Wrapper):
 
 
 class IndexIDMap2(IndexIDMap):
-    """The same as ``IndexIDMap``, which in FAISS cannot ``reconstruct``."""
+    """An ``IndexIDMap`` that sorts its ids as they are added, and not at the first look-up."""
+
+    _keeps_lookup = True
 
 
 class Chain(Fields):

@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 
 from .. import _checks
 from .._errors import file_error
+from .._index import Index as Engine
 from . import _common, _layout
 from ._base import Index
-from ._binary import IndexBinary, IndexBinaryIDMap2
+from ._binary import IndexBinary, IndexBinaryHNSW, IndexBinaryIDMap2
 from ._common import METRIC_INNER_PRODUCT, METRIC_L2
-from ._flat import ScalarQuantizer, StoredIndex
-from ._hnsw import IndexHNSW
+from ._flat import CODES, ScalarQuantizer, StoredIndex
+from ._hnsw import HNSW, IndexHNSW
 from ._ivf import IndexIVF
 from ._spread import gathered
 from ._transforms import LinearTransform, NormalizationTransform, PCAMatrix, VectorTransform
@@ -49,25 +50,52 @@ class Output:
 
     def vector(self, values: NDArray[Any]) -> None:
         self.pack("q", len(values))
+        self.array(values)
+
+    def array(self, values: NDArray[Any]) -> None:
         step = _PIECE_BYTES // values.itemsize
         for first in range(0, len(values), step):
             self.write(values[first : first + step].tobytes())
 
 
 def put_index(out: Output, index: Index) -> None:
+    _put_layer(out, index)
+    stored = index._innermost()
+    if isinstance(stored, IndexHNSW | IndexBinaryHNSW):
+        _put_appendix(out, stored.hnsw, gathered(stored._store.engine))
+
+
+def _put_appendix(out: Output, graph: HNSW, engine: Engine) -> None:
+    lists = (
+        [engine.centroids(), engine.assignments().astype(np.int32)] if engine.info().trained else []
+    )
+    settings = _layout.HNSW_SETTINGS.pack(
+        graph.nb_neighbors(1),
+        _checks.integer(graph.efSearch, "efSearch", high=_checks.INT_MAX),
+        _checks.integer(graph.efConstruction, "efConstruction", high=_checks.INT_MAX),
+        len(lists[0]) if lists else 0,
+    )
+    out.write(settings)
+    for values in lists:
+        out.array(values.ravel())
+    size = len(settings) + sum(values.nbytes for values in lists) + _layout.APPENDIX_END.size
+    out.write(_layout.APPENDIX_END.pack(size, _layout.APPENDIX_TAG))
+
+
+def _put_layer(out: Output, index: Index) -> None:
     if isinstance(index, IndexIDMap):
         ids = index._naming.columns()[1]
         keyed = isinstance(index, IndexIDMap2 | IndexBinaryIDMap2)
         family = b"IB" if isinstance(index._innermost(), IndexBinary) else b"Ix"
         _put_header(out, family + (b"M2" if keyed else b"Mp"), index)
-        put_index(out, index.index)
+        _put_layer(out, index.index)
         out.vector(ids)
     elif isinstance(index, IndexPreTransform):
         _put_header(out, b"IxPT", index)
         out.pack("i", len(index._chain))
         for transform in index._chain:
             put_transform(out, transform)
-        put_index(out, index.index)
+        _put_layer(out, index.index)
     elif isinstance(index, IndexBinary):
         _put_header(out, b"IBxF", index)
         out.pack("q", index.ntotal * index.code_size)
@@ -96,18 +124,11 @@ def _put_rows(out: Output, index: Index) -> None:
 
 
 def _note(index: StoredIndex) -> bytes | None:
-    if isinstance(index, IndexHNSW):
-        graph = index.hnsw
-        return _layout.HNSW_NOTE.pack(
-            _layout.HNSW_TAG,
-            graph.nb_neighbors(1),
-            _checks.integer(graph.efSearch, "efSearch", high=_checks.INT_MAX),
-            _checks.integer(graph.efConstruction, "efConstruction", high=_checks.INT_MAX),
-        )
-    if index._qtype != ScalarQuantizer.QT_8bit:
+    """None if the file's own codes tell the index's type."""
+    qtype, storage = index._qtype, index._store.engine.storage
+    if qtype is None or (qtype != ScalarQuantizer.QT_8bit and storage == CODES[qtype][0]):
         return None
-    storage = index._store.engine.storage.encode()
-    return _layout.SQ8_NOTE.pack(_layout.SQ8_TAG, storage, index.is_trained)
+    return _layout.SQ_NOTE.pack(_layout.SQ_TAG, storage.encode(), index.is_trained, qtype)
 
 
 def _put_stored(out: Output, index: StoredIndex) -> None:

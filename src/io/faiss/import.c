@@ -175,6 +175,8 @@ static gs_status create_index(importer *im, gs_error *err) {
     options.threads = given->threads;
     options.scratch_bytes = given->scratch_bytes;
     options.seed = given->seed;
+    options.on_disk = given->on_disk;
+    options.folder = given->folder;
     return gs_index_create(&options, &im->index, err);
 }
 
@@ -210,7 +212,7 @@ gs_status gs_faiss_import_head(const gs_file_head *head, const gs_mapping *mappi
         status == GS_OK && im.file.trained && im.file.rows > 0 && picks_other_lists(&im);
     if (retrains) status = gs_faiss_relist(im.index, im.file.quantizer_metric, &im.options, err);
     if (status == GS_OK && im.options.info) {
-        gs_faiss_info info = {sizeof info, im.file.nprobe, im.file.id_map, retrains};
+        gs_faiss_info info = {sizeof info, im.file.nprobe, im.file.id_map, retrains, im.file.codes};
         status = gs_options_write(&info, sizeof info, im.options.info, err);
     }
     gs_free(im.centroids);

@@ -326,12 +326,23 @@ static void parse_index(parser *p, int depth) {
     }
 }
 
+/* gsearch.faiss puts the lists of an HNSW index after the Flat index with its rows, where FAISS
+ * does not look. They end in their size and a tag. python/gsearch/faiss/_layout.py has the rest. */
+static void skip_appendix(parser *p) {
+    const gs_faiss_file *file = p->file;
+    int64_t left = file->bytes - p->at;
+    if (left >= 16 && gs_faiss_load_i64(file, file->bytes - 16) == left &&
+        memcmp(file->data + file->bytes - 8, "gs:lists", 8) == 0)
+        p->at = file->bytes;
+}
+
 gs_status gs_faiss_parse(gs_faiss_file *file, gs_error *err) {
     if (file->bytes == 0) return gs_fail(err, GS_ERR_FORMAT, "%s: the file is empty", file->name);
     parser p = {.file = file, .err = err};
     file->codes = GS_F32;
     parse_index(&p, 0);
     if (!file->id_map) file->id_map = GS_FAISS_ID_MAP_NONE;
+    skip_appendix(&p);
     p.field_at = p.at;
     if (p.at != file->bytes)
         fail(&p, GS_ERR_FORMAT, "expected the end of the file, but %" PRId64 " bytes remain",
