@@ -180,9 +180,13 @@ gs_status gs_index_get_ids(const gs_index *index, gs_view ids, gs_view lists, gs
 
 static void copy_list_ids(const gs_list *list, int64_t *ids, int64_t capacity) {
     int64_t count = 0;
-    for (const gs_segment_view *view = list->views; count < capacity; view++)
-        for (int64_t row = 0; row < view->rows && count < capacity; row++)
-            if (!gs_segment_view_hides(view, row)) ids[count++] = view->segment->ids[row];
+    for (const gs_segment_view *view = list->views; count < capacity; view++) {
+        /* A local copy, which the compiler knows that writing ids cannot change. */
+        gs_segment_view shown = *view;
+        const int64_t *held = shown.segment->ids;
+        for (int64_t row = 0; row < shown.rows && count < capacity; row++)
+            if (!gs_segment_view_hides(&shown, row)) ids[count++] = held[row];
+    }
 }
 
 gs_status gs_index_get_list(const gs_index *index, int64_t list, int64_t *ids, int64_t capacity,

@@ -313,6 +313,9 @@ def test_selectors_on_an_index_large_enough_to_test_only_the_hits(description):
 
 @pytest.mark.parametrize("own_ids", [False, True])
 def test_selectors_and_list_sizes_follow_changes_to_an_ivf_index(own_ids):
+    def id_of(numbers):  # The later ones need more than 32 bits.
+        return numbers * 7 - 500 + (numbers > 23_000) * 2**40 if own_ids else numbers
+
     def program(faiss):
         rng, index = np.random.default_rng(9), faiss.index_factory(D, "IVF64,Flat")
         index.quantizer.add(X[:64])
@@ -323,11 +326,11 @@ def test_selectors_and_list_sizes_follow_changes_to_an_ivf_index(own_ids):
             rows[:3] = (Q[0] + rng.normal(size=(3, D)) / 9)[:count]  # These must be the best hits.
             first = index.ntotal
             if own_ids:
-                index.add_with_ids(rows, np.arange(first, first + count) * 7 - 500)
+                index.add_with_ids(rows, id_of(np.arange(first, first + count)))
             else:
                 index.add(rows)
             picked = np.append(rng.integers(0, 20_000, 300), np.arange(first - 3, first + 3))
-            picked = picked * 7 - 500 if own_ids else picked
+            picked = id_of(picked)
             bits = np.packbits(np.isin(np.arange(170_000), picked), bitorder="little")
             for selector in faiss.IDSelectorBatch(picked[-40:]), faiss.IDSelectorBitmap(bits):
                 params = faiss.SearchParametersIVF(sel=selector, nprobe=8)

@@ -49,7 +49,7 @@ class ListedRows:
         self._centroids.add(engine.centroids())
         self._lists_wanted = len(self._centroids)
         # The first serial number that they may lack, and each list's ids and serial numbers.
-        self._known: tuple[int, dict[int, Int64s]] = naming.store._next_serial, {}
+        self._known: tuple[int, dict[int, NDArray[Any]]] = naming.store._next_serial, {}
 
     def passing(
         self, selector: IDSelector, queries: NDArray[Any], nprobe: int
@@ -66,9 +66,10 @@ class ListedRows:
         if first_new < store._next_serial:
             pieces.append(self._with_ids(store.added_since(first_new)))
         ids, serials = np.concatenate(pieces, axis=1)
-        return serials.compress(selector._mask(ids)), len(ids)
+        passed = selector._mask(ids.astype(np.int64, copy=False))
+        return serials.compress(passed).astype(np.int64, copy=False), len(ids)
 
-    def _read(self, numbers: list[int]) -> Iterator[tuple[int, Int64s]]:
+    def _read(self, numbers: list[int]) -> Iterator[tuple[int, NDArray[Any]]]:
         get_list = self._engine._handle.get_list
         spans = [*pairwise(accumulate(map(get_list, numbers), initial=0))]
         serials = np.empty(spans[-1][1], np.int64)
@@ -77,8 +78,11 @@ class ListedRows:
         rows = self._with_ids(serials)
         return zip(numbers, [rows[:, start:end] for start, end in spans], strict=True)
 
-    def _with_ids(self, serials: Int64s) -> Int64s:
-        return np.array((self._naming.of(serials), serials))
+    def _with_ids(self, serials: Int64s) -> NDArray[Any]:
+        """In 32 bits where they fit, since reading them is much of a search's time."""
+        rows = np.array((self._naming.of(serials), serials))
+        fits = rows.min(initial=0) >= -(2**31) and rows.max(initial=0) < 2**31
+        return rows.astype(np.int32) if fits else rows
 
 
 class Filtering:
