@@ -1,17 +1,21 @@
 """An IVF index with its rows on disk, against the same index in memory and against the disk."""
 
 import os
+import resource
+import shutil
 import statistics
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
+from functools import partial
 from pathlib import Path
+from typing import IO, NamedTuple
 
 import gsearch
 import numpy as np
 from harness.dataset import Dataset, Rows, write_vecs
-from harness.session import MEGA, Session, at_least, at_most, timer
+from harness.session import GIGA, MEGA, Session, at_least, at_most, timer
 from harness.tuning import K
 from harness.worker import resident_bytes
 
@@ -20,7 +24,10 @@ BUILD_BYTES_A_ROW, BUILD_BYTES = 300, 200 * MEGA
 COLD_BYTES_A_QUERY = MEGA
 BATCH_ROWS = 10_000
 COLD_QUERIES = 100
-PAGE = 4096
+PAGE, SECTOR = 4096, 512
+# The parts that need an index in memory, or that grow a collection, take at most this many rows.
+MOST_COMPARED_ROWS = 1_000_000
+COPY_STEP, MOST_COPIED_BYTES = 4 << 20, 4 << 30
 # A made row lies between two of the set's, up to this share of the way from one to the other.
 MOST_MIX = 0.4
 
@@ -36,14 +43,12 @@ def batches(data: Dataset, rows: int) -> Iterator[Rows]:
         yield own + mix * (base[random.integers(len(base), size=len(numbers))] - own)
 
 
-def _write_rows(path: Path, data: Dataset, rows: int) -> None:
-    part = path.with_suffix(".part")
-    with path.open("wb") as file:
+def _send_rows(file: IO[bytes], data: Dataset, rows: int) -> None:
+    """Writes them in the format fbin, and closes the file."""
+    with file:
+        file.write(np.array([rows, data.base.shape[1]], "<u4").tobytes())
         for batch in batches(data, rows):
-            write_vecs(part, batch, "<f4")
-            file.write(part.read_bytes())
-        file.flush()
-        os.fsync(file.fileno())
+            file.write(batch.data)
 
 
 def _heap_of(process: int) -> int:
@@ -53,16 +58,60 @@ def _heap_of(process: int) -> int:
     return 0
 
 
-def _watch(*words: object) -> tuple[float, int]:
-    """A command's seconds, and the most heap that it had at any of 100 looks a second."""
-    began, peak = time.perf_counter(), 0
-    with subprocess.Popen(list(map(str, words)), stdout=subprocess.PIPE) as process:
+class Usage(NamedTuple):
+    seconds: float
+    heap: int  # the most at any of 100 looks a second
+    computing: float  # the seconds of all its threads outside the kernel
+    read: int
+    written: int
+
+    def traffic(self) -> str:
+        return f"read {self.read / GIGA:.1f} GB, wrote {self.written / GIGA:.1f} GB"
+
+
+def _watch(
+    session: Session, folder: Path, *words: object, feed: Callable[[IO[bytes]], None] | None = None
+) -> Usage:
+    """Runs a command of the program, with feed writing its standard input."""
+    command = map(str, [session.program, *words, "--device", "cpu", "--threads", session.threads])
+    before, began, peak = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter(), 0
+    with (
+        subprocess.Popen(
+            list(command),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            pipesize=1 << 20,
+            env={**os.environ, "TMPDIR": str(folder)},
+        ) as process,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        assert process.stdin
+        if feed:
+            pool.submit(feed, process.stdin)  # if it fails, so does the command
         while process.poll() is None:
             peak = max(peak, _heap_of(process.pid))
             time.sleep(0.01)
     if process.returncode:
-        raise SystemExit(f"{words[1]} failed")
-    return time.perf_counter() - began, peak
+        raise SystemExit(f"{words[0]} failed")
+    seconds, after = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN)
+    read, written = after.ru_inblock - before.ru_inblock, after.ru_oublock - before.ru_oublock
+    return Usage(seconds, peak, after.ru_utime - before.ru_utime, read * SECTOR, written * SECTOR)
+
+
+def _copy_seconds(path: Path) -> float:
+    """The time to read a file from the disk, write it beside itself and sync that. A large file's
+    is scaled from its first bytes, since the disk may have no room for two."""
+    size, copy = path.stat().st_size, path.with_suffix(".copy")
+    steps = min(size, MOST_COPIED_BYTES) // COPY_STEP + 1
+    _evict(path, 0, steps * COPY_STEP)
+    began = time.perf_counter()
+    with path.open("rb") as source, copy.open("wb") as target:
+        copied = sum(target.write(source.read(COPY_STEP)) for _ in range(steps))
+        target.flush()
+        os.fsync(target.fileno())
+    seconds = time.perf_counter() - began
+    copy.unlink()
+    return seconds * size / copied
 
 
 def _sections(path: Path) -> dict[str, tuple[int, int]]:
@@ -124,9 +173,10 @@ def _cold(session: Session, name: str, path: Path, queries: Rows) -> None:
 def _search_memory(session: Session, name: str, path: Path, queries: Rows, rows: int) -> None:
     before = resident_bytes("RssAnon")
     index = gsearch.load(path, mmap=True, threads=session.threads)
-    index.search(queries, K)
+    speed = len(queries) / timer(index.search, queries, K)()
     heap, cached = resident_bytes("RssAnon") - before, search_file_bytes(path)
-    note = f"{heap / MEGA:.0f} MB of heap; recall {index.measure_recall(queries[:500], K):.3f}"
+    recall = index.measure_recall(queries[:500], K)
+    note = f"{heap / MEGA:.0f} MB of heap; recall {recall:.3f}; a first batch at {speed:,.0f} q/s"
     figures = (heap + cached) / rows, SEARCH_BYTES_A_ROW
     session.report(name, "Memory to search, and the cap", "B/row", figures, at_most(1), note)
 
@@ -169,38 +219,80 @@ def _grow(session: Session, name: str, folder: Path, data: Dataset, rows: int) -
     )
 
 
-def beyond_memory(session: Session, data: Dataset) -> None:
-    """--disk-rows sets the size. Where the rows do not fit in memory, nothing is compared with an
-    index there. It needs about 3.5 times their bytes on the disk of --cache."""
-    rows, queries = session.disk_rows or len(data.base), data.queries[: session.batch]
-    name = data.name if rows <= len(data.base) else f"{data.name}, synthetic"
-    fits = 4 * rows * data.base[0].nbytes < gsearch.describe_device("cpu").memory_bytes
-    run = ["--device", "cpu", "--threads", session.threads]
-    with session.scratch() as folder:
-        vectors, path = folder / "rows.fvecs", folder / "index.gsi"
-        _write_rows(vectors, data, rows)
-        options = ["--kind", "ivf", "--metric", data.metric, *run]
-        seconds, peak = _watch(session.program, "build", vectors, "-o", path, *options)
-        figures = peak / MEGA, (BUILD_BYTES_A_ROW * rows + BUILD_BYTES) / MEGA
-        note = f"{rows:,} rows"
-        session.report(name, "Peak heap of a build, and the cap", "MB", figures, at_most(1), note)
-        if fits:
-            began = time.perf_counter()
-            memory = session.index(data, "ivf", gsearch.read_vectors(vectors, mmap=True))
-            memory.save(path)
-            times = seconds, time.perf_counter() - began
-            work = "Build and save, on disk and in memory"
-            session.report(name, work, "s", times, at_least(0.5), speedup=True)
-            _warm(session, name, path, memory, queries)
-            del memory
-        vectors.unlink()
-        _search_memory(session, name, path, queries, rows)
-        _cold(session, name, path, queries)
+def _build(session: Session, name: str, path: Path, data: Dataset, rows: int, source: str) -> Usage:
+    """source is a file of the rows, or "-" to pipe them."""
+    feed = partial(_send_rows, data=data, rows=rows) if source == "-" else None
+    options = ["--format", "fbin", "--kind", "ivf", "--metric", data.metric]
+    usage = _watch(session, path.parent, "build", source, "-o", path, *options, feed=feed)
+    figures = usage.heap / MEGA, (BUILD_BYTES_A_ROW * rows + BUILD_BYTES) / MEGA
+    note = f"{rows:,} rows, in a file of {path.stat().st_size / GIGA:.1f} GB"
+    session.report(name, "Peak heap of a build, and the cap", "MB", figures, at_most(1), note)
+    return usage
 
-        write_vecs(vectors, queries[:100], "<f4")
-        seconds, peak = _watch(session.program, "add", path, vectors, *run)
-        figures = peak / MEGA, path.stat().st_size / MEGA
-        note = f"{seconds:.1f} s"
-        session.report(name, "Peak heap to add 100 rows, and the file", "MB", figures, note=note)
+
+def _use(session: Session, name: str, path: Path, queries: Rows, rows: int) -> None:
+    """Searches a file, and adds to it if the disk has room for the new one."""
+    _search_memory(session, name, path, queries, rows)
+    _cold(session, name, path, queries)
+    size, vectors = path.stat().st_size, path.with_suffix(".fvecs")
+    if shutil.disk_usage(path.parent).free < 1.05 * size:
+        print(f"{name}: the disk has no room for a second file, so nothing is added")
+        return
+    write_vecs(vectors, queries[:100], "<f4")
+    copy = _copy_seconds(path)
+    _evict(path, 0, size)
+    usage = _watch(session, path.parent, "add", path, vectors)
+    work = "Add 100 rows, and a plain copy of the file"
+    session.report(name, work, "s", (usage.seconds, copy), note=usage.traffic(), speedup=True)
+    figures = usage.heap / MEGA, size / MEGA
+    session.report(name, "Peak heap to add 100 rows, and the file", "MB", figures)
+
+
+def _within_memory(session: Session, name: str, data: Dataset, queries: Rows, rows: int) -> None:
+    with session.scratch() as folder:
+        vectors, path = folder / "rows.fbin", folder / "index.gsi"
+        _send_rows(vectors.open("wb"), data, rows)
+        with vectors.open("rb") as file:
+            os.fsync(file.fileno())
+        seconds = _build(session, name, path, data, rows, str(vectors)).seconds
+        began = time.perf_counter()
+        memory = session.index(data, "ivf", gsearch.read_vectors(vectors, mmap=True))
+        memory.save(path)
+        times = seconds, time.perf_counter() - began
+        work = "Build and save, on disk and in memory"
+        session.report(name, work, "s", times, at_least(0.5), speedup=True)
+        _warm(session, name, path, memory, queries)
+        del memory
+        vectors.unlink()
+        _use(session, name, path, queries, rows)
         path.unlink()
         _grow(session, name, folder / "data", data, rows)
+
+
+def _past_memory(session: Session, name: str, data: Dataset, queries: Rows, rows: int) -> None:
+    """With no build in memory to compare, the two limits are the disk and the arithmetic."""
+    with session.scratch() as folder:
+        path = folder / "index.gsi"
+        usage = _build(session, name, path, data, rows, "-")
+        work, times = "Build from a pipe, and a plain copy", (usage.seconds, _copy_seconds(path))
+        session.report(name, work, "s", times, note=usage.traffic(), speedup=True)
+        times = usage.seconds, usage.computing / session.threads
+        session.report(name, "The same, and its computing alone", "s", times, speedup=True)
+        _use(session, name, path, queries, rows)
+
+
+def beyond_memory(session: Session, data: Dataset) -> None:
+    """--disk-rows sets the size. Rows past MOST_COMPARED_ROWS are piped to the build, and need
+    about 1.2 times their index file on the disk of --cache."""
+    rows, queries = session.disk_rows or len(data.base), data.queries[: session.batch]
+    fitting = gsearch.describe_device("cpu").memory_bytes // (4 * data.base[0].nbytes)
+    compared = min(rows, MOST_COMPARED_ROWS, fitting)
+
+    def name(count: int) -> str:
+        return data.name if count == len(data.base) else f"{data.name} {count / MEGA:.3g}M"
+
+    if rows > len(data.base):
+        print(f"The rows of {data.name} past its first {len(data.base):,} are synthetic")
+    if rows > compared:
+        _past_memory(session, name(rows), data, queries, rows)
+    _within_memory(session, name(compared), data, queries, compared)

@@ -218,7 +218,9 @@ typedef struct gs_open_options {
     const char *device;
     int threads;
     size_t scratch_bytes;
-    bool mmap; /* gs_index_load only: read-only, with the rows left on disk; "auto" means the CPU */
+    /* gs_index_load only: read-only, with the rows left on disk; "auto" means the CPU. With on_disk
+     * the whole file is verified, and the index can change: only what is new goes to the folder. */
+    bool mmap;
     gs_progress progress;
     bool on_disk;
     const char *folder;

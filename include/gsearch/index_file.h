@@ -47,6 +47,11 @@ typedef struct gs_reader {
 /* The same bytes as the file, in order, with no seeking. */
 GS_API GS_NODISCARD gs_status gs_index_write(const gs_index *index, gs_writer writer,
                                              const gs_save_options *options, gs_error *err);
+/* The same, and then gs_index_free, whatever the outcome. No other call may be using the index. One
+ * that is on_disk gives up its working files as it goes, so the disk need not hold it twice. */
+GS_API GS_NODISCARD gs_status gs_index_write_and_free(gs_index *index, gs_writer writer,
+                                                      const gs_save_options *options,
+                                                      gs_error *err);
 GS_API GS_NODISCARD gs_status gs_index_read(gs_reader reader, const gs_open_options *options,
                                             gs_index **out, gs_error *err);
 

@@ -330,8 +330,9 @@ def load(
     """Opens an index file, or reads one from a binary file object.
 
     With mmap the rows stay on disk, and the index is read-only; "auto" then means the CPU. With
-    on_disk they are copied to working files in folder, and it can be changed. Damage raises
-    ``FormatError``: with mmap, in the first call that reads the damaged part.
+    on_disk they are copied to working files in folder, and it can be changed. With both, it can be
+    changed and only new rows go to folder. Damage raises ``FormatError``: with mmap alone, in the
+    first call that reads the damaged part.
     """
     placement = Placement.of(device, threads, scratch_bytes)
     source = path if hasattr(path, "read") else _checks.path(path)

@@ -67,6 +67,10 @@ const char *gs_temporary_folder(void) {
     return folder && *folder ? folder : "/var/tmp";
 }
 
+const char *gs_folder_hint(const char *folder) {
+    return strcmp(folder, gs_temporary_folder()) == 0 ? " (TMPDIR picks the folder)" : "";
+}
+
 gs_status gs_disk_open(const char *folder, bool keeps_files, gs_disk **out, gs_error *err) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
@@ -78,7 +82,8 @@ gs_status gs_disk_open(const char *folder, bool keeps_files, gs_disk **out, gs_e
     if (disk->fd < 0) {
         int code = errno;
         gs_free(disk);
-        return gs_fail_errno(err, code, "cannot keep the rows in %.300s", folder);
+        return gs_fail_errno(err, code, "cannot keep the rows in %.300s%s", folder,
+                             gs_folder_hint(folder));
     }
     disk->process = getpid();
     disk->keeps_files = keeps_files;
@@ -144,8 +149,8 @@ static int create(const gs_disk *disk, const char *name) {
 
 static gs_status outcome(const gs_disk *disk, int code, size_t bytes, gs_error *err) {
     if (!code) return GS_OK;
-    return gs_fail_errno(err, code, "cannot keep %zu more bytes of rows in %.300s", bytes,
-                         disk->folder);
+    return gs_fail_errno(err, code, "cannot keep %zu more bytes of rows in %.300s%s", bytes,
+                         disk->folder, gs_folder_hint(disk->folder));
 }
 
 gs_status gs_disk_map(gs_disk *disk, size_t bytes, gs_disk_file *out, gs_error *err) {
@@ -270,16 +275,17 @@ gs_status gs_disk_take(gs_disk *disk, size_t bytes, int64_t pieces, gs_disk_chun
     return GS_OK;
 }
 
-/* Frees the whole pages of a piece, while the rest of its chunk lives on. */
-static void punch_hole(char *piece, size_t bytes) {
+void gs_disk_discard(const gs_disk_chunk *chunk, void *piece, size_t bytes) {
+    /* A child may still read the piece, and would find zeros in a hole. */
+    if (chunk->forks != forks) return;
     size_t page = (size_t)sysconf(_SC_PAGESIZE), lead = (page - (uintptr_t)piece % page) % page;
-    if (bytes >= lead + page) madvise(piece + lead, (bytes - lead) / page * page, MADV_REMOVE);
+    if (bytes >= lead + page)
+        madvise((char *)piece + lead, (bytes - lead) / page * page, MADV_REMOVE);
 }
 
 void gs_disk_give_back(gs_disk_chunk *chunk, void *piece, size_t bytes) {
     if (--chunk->pieces > 0) {
-        /* A child may still read the piece, and would find zeros in a hole. */
-        if (chunk->forks == forks) punch_hole(piece, bytes);
+        gs_disk_discard(chunk, piece, bytes);
         return;
     }
     if (chunk->disk->open == chunk) chunk->disk->open = NULL;

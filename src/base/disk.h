@@ -22,6 +22,8 @@ typedef struct gs_disk gs_disk;
 
 /* $TMPDIR, or else /var/tmp. */
 const char *gs_temporary_folder(void);
+/* For a message, after a folder's name: how to choose another, if it is that one; or else "". */
+const char *gs_folder_hint(const char *folder);
 
 /* folder may be NULL, for the temporary one. */
 GS_NODISCARD gs_status gs_disk_open(const char *folder, bool keeps_files, gs_disk **out,
@@ -69,6 +71,8 @@ typedef struct gs_disk_chunk gs_disk_chunk;
 /* Zeroed memory of a multiple of 64 bytes, which the caller cuts into this many pieces. */
 GS_NODISCARD gs_status gs_disk_take(gs_disk *disk, size_t bytes, int64_t pieces,
                                     gs_disk_chunk **chunk, char **out, gs_error *err);
+/* Frees the disk space of a piece that will not be read again. It must still be given back. */
+void gs_disk_discard(const gs_disk_chunk *chunk, void *piece, size_t bytes);
 void gs_disk_give_back(gs_disk_chunk *chunk, void *piece, size_t bytes);
 /* gs_disk_file_read_ahead for the chunks that are new since the last call. */
 void gs_disk_read_ahead(gs_disk *disk);

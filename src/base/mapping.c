@@ -43,6 +43,10 @@ void gs_mapping_drop(const gs_mapping *mapping, size_t first, size_t last) {
     if (first < last) madvise(mapping->data + first, last - first, MADV_DONTNEED);
 }
 
+void gs_mapping_expect_order(const gs_mapping *mapping) {
+    if (mapping->data) madvise(mapping->data, mapping->bytes, MADV_SEQUENTIAL);
+}
+
 void gs_mapping_release(gs_mapping *mapping) {
     if (mapping->data) munmap(mapping->data, mapping->bytes);
     *mapping = (gs_mapping){0};

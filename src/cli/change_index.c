@@ -21,13 +21,14 @@ gs_status gs_cli_change_index(gs_args *args, gs_index_change change, const char 
     int lock = -1;
     gs_cli_choose_disk(args, args->operand_count, path);
     gs_status status = gs_cli_open_options(args, &options, err);
+    options.mmap = options.on_disk; /* the rows that the file has stay where they are */
     if (status == GS_OK) status = gs_cli_lock(path, true, &lock, err);
     if (status == GS_OK) status = gs_cli_load(path, &options, &index, err);
     if (status == GS_OK) status = gs_index_get_info(index, &old, err);
-    if (status == GS_OK) status = change(args, index, err);
+    if (status == GS_OK) status = change(args, &index, err);
     if (status == GS_OK) status = gs_index_get_info(index, &now, err);
     if (status == GS_OK && now.changes != old.changes)
-        status = gs_output_write_index(index, path, NULL, gs_terminal_progress(), err);
+        status = gs_output_write_index(&index, path, NULL, gs_terminal_progress(), err);
     gs_cli_unlock(lock);
     gs_index_free(index);
     gs_terminal_clear();

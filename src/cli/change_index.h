@@ -5,7 +5,8 @@
 #include "cli/command.h"
 #include <gsearch/index.h>
 
-typedef gs_status (*gs_index_change)(gs_args *args, gs_index *index, gs_error *err);
+/* It may replace the index with a copy. */
+typedef gs_status (*gs_index_change)(gs_args *args, gs_index **index, gs_error *err);
 
 /* Locks and loads the index file that the first operand names, changes it, and saves it if anything
  * did change. It then prints the verb, unless that is NULL, with the number of rows that came or

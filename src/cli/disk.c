@@ -2,6 +2,8 @@
 #include "cli/disk.h"
 
 #include "base/disk.h"
+#include "cli/index_options.h"
+#include "cli/terminal.h"
 #include "codec/row_type.h"
 #include <gsearch/device.h>
 #include <libgen.h>
@@ -14,9 +16,12 @@
 #define LEAST_BYTES 16e6
 /* An index may take this many times the bytes of its input, which can hold a byte a value. */
 #define MOST_GROWTH 8
-/* The working files and the new file together take about this many times a file of f32. */
-#define DISK_FACTOR 2.6
-#define MEMORY_FACTOR 2
+/* The working files shrink as the new file grows. Together they take at most this many times that
+ * file, and these bytes of pages that are partly saved. */
+#define DISK_FACTOR 1.25
+#define SPARE_BYTES 512e6
+/* A row's id, and the terms of its codes. */
+#define OTHER_BYTES_A_ROW 32
 
 /* Infinite if one is a pipe. A file that is missing is left for its reader to report. */
 static double input_bytes(const gs_args *args, int inputs) {
@@ -56,27 +61,71 @@ static bool runs_on_card(const gs_args *args, double bytes) {
            bytes * MOST_GROWTH < memory_of(device);
 }
 
+static gs_status try_folder(const char *folder, gs_error *err) {
+    gs_disk *disk = NULL;
+    gs_disk_file file = {0};
+    gs_status status = gs_disk_open(folder, false, &disk, err);
+    if (status == GS_OK) status = gs_disk_map(disk, 1, &file, err);
+    gs_disk_unmap(disk, &file);
+    gs_disk_close(disk);
+    return status;
+}
+
 void gs_cli_choose_disk(gs_args *args, int inputs, const char *output) {
     double bytes = input_bytes(args, inputs);
     if (bytes < LEAST_BYTES || runs_on_card(args, bytes)) return;
     char path[PATH_MAX];
     if (!realpath(output, path)) snprintf(path, sizeof path, "%s", output);
     const char *folder = is_stream(output) ? gs_temporary_folder() : dirname(path);
-    bool is_short = free_bytes(folder) < bytes * DISK_FACTOR;
-    if (is_short && bytes * MEMORY_FACTOR < memory_of((gs_device){0})) return;
-    snprintf(args->disk_folder, sizeof args->disk_folder, "%s", folder);
+    gs_error reason;
+    if (try_folder(folder, &reason) == GS_OK) {
+        snprintf(args->disk_folder, sizeof args->disk_folder, "%s", folder);
+        args->disk_room = free_bytes(folder);
+    } else if (is_stream(output)) {
+        gs_terminal_note("%s; they stay in memory", reason.message);
+    }
+}
+
+static gs_row_format format_of(const gs_index_info *info) {
+    return (gs_row_format){.dim = info->storage == GS_BIT ? info->columns : info->stored_dim,
+                           .storage = info->storage};
+}
+
+void gs_cli_review_disk(gs_args *args, const gs_index_info *info, int64_t more) {
+    gs_row_format format = format_of(info);
+    int64_t codes = (gs_row_type_of(format)->is_code ? 0 : format.dim) + format.dim / 8;
+    double bytes = ((double)info->rows + (double)more) *
+                   (double)(gs_row_bytes(format) + codes + OTHER_BYTES_A_ROW);
+    /* Training may scatter the rows that are in working files already, and then those files go
+     * only near the end of the save. */
+    double wanted = bytes * DISK_FACTOR + fmin(bytes, SPARE_BYTES) + (double)info->disk_bytes;
+    if (wanted > args->disk_room && bytes < memory_of((gs_device){0})) args->disk_folder[0] = '\0';
+}
+
+gs_status gs_cli_make_room(gs_args *args, gs_index **index, int64_t more, gs_error *err) {
+    gs_index_info info = GS_INDEX_INFO_INIT;
+    gs_status status = gs_index_get_info(*index, &info, err);
+    if (status != GS_OK || !info.on_disk) return status;
+    gs_cli_review_disk(args, &info, more);
+    if (args->disk_folder[0]) return GS_OK;
+    gs_open_options options;
+    gs_index *copy = NULL;
+    status = gs_cli_open_options(args, &options, err);
+    if (status == GS_OK) status = gs_index_copy(*index, &options, &copy, err);
+    if (status != GS_OK) return status;
+    gs_index_free(*index);
+    *index = copy;
+    return GS_OK;
 }
 
 gs_status gs_cli_check_room(const gs_args *args, const gs_index_info *info, int64_t rows,
-                            const char *output, gs_error *err) {
-    if (!info->on_disk) return GS_OK;
+                            gs_error *err) {
     /* The codes are left out, since a projection can make them small. */
-    gs_row_format format = {.dim = info->stored_dim, .storage = info->storage};
-    double bytes = (double)rows * (double)gs_row_bytes(format) * (is_stream(output) ? 1 : 2);
-    double room = free_bytes(args->disk_folder) + (double)info->disk_bytes;
-    if (bytes <= room) return GS_OK;
+    double bytes = (double)rows * (double)gs_row_bytes(format_of(info));
+    if (!info->on_disk || bytes <= args->disk_room || bytes < memory_of((gs_device){0}))
+        return GS_OK;
     return gs_fail(err, GS_ERR_NO_SPACE,
-                   "%" PRId64 " rows need at least %.1f GB in %.200s while the index is written, "
-                   "and %.1f GB are free",
-                   rows, bytes / 1e9, args->disk_folder, room / 1e9);
+                   "%" PRId64 " rows need at least %.1f GB in %.200s, and %.1f GB are free%s", rows,
+                   bytes / 1e9, args->disk_folder, args->disk_room / 1e9,
+                   gs_folder_hint(args->disk_folder));
 }

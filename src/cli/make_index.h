@@ -20,18 +20,16 @@ typedef struct gs_index_maker {
 GS_NODISCARD gs_status gs_index_maker_open(gs_args *args, const char *path, bool may_rebuild,
                                            gs_index_maker *maker, gs_error *err);
 GS_NODISCARD gs_status gs_index_maker_fill(gs_args *args, gs_index_maker *maker, gs_error *err);
-/* Fills the index and writes it, saying what a FAISS file cannot keep. nprobe may be 0. */
+/* Fills the index, writes it and frees it, saying what a FAISS file cannot keep. nprobe may be 0.
+ */
 GS_NODISCARD gs_status gs_index_maker_write(gs_args *args, gs_index_maker *maker, const char *path,
                                             bool faiss, int64_t nprobe, gs_error *err);
 void gs_index_maker_release(gs_index_maker *maker);
 
-/* Adds every row of the input in one change, under the ids that --ids names or else the input's
- * own. --upsert lets them replace rows. The rows of an index that has a transform go only to one
- * with the same fit. */
-GS_NODISCARD gs_status gs_cli_add_rows(const gs_args *args, gs_input *input, gs_index *index,
-                                       gs_error *err);
-/* The same for a file that is still to be opened. */
-GS_NODISCARD gs_status gs_cli_add_file(gs_args *args, const char *path, gs_index *index,
+/* Adds every row of a file in one change, under the ids that --ids names or else the file's own.
+ * --upsert lets them replace rows. The rows of an index that has a transform go only to one with
+ * the same fit. The index may be replaced, as by gs_cli_make_room. */
+GS_NODISCARD gs_status gs_cli_add_file(gs_args *args, const char *path, gs_index **index,
                                        gs_error *err);
 
 #endif

@@ -151,6 +151,11 @@ GS_NODISCARD gs_status gs_input_read_string_ids(gs_input *input, const gs_label 
                                                 int64_t *count, gs_error *err);
 /* Gives mapped pages back to the system. Views stay valid, and read the file again. */
 void gs_input_drop_pages(gs_input *input);
+/* Says that the rows of gs_input_read_all will be gone through in order, perhaps several times. */
+void gs_input_expect_passes(gs_input *input);
+/* Says that the first count of them will not be read again, so a temporary file need not keep them.
+ */
+void gs_input_discard(gs_input *input, int64_t count);
 
 /* For the formats "index" and "faiss", the index itself. Otherwise NULL. */
 const gs_index *gs_input_get_index(const gs_input *input);

@@ -12,8 +12,9 @@
 /* format is that of a vector file. Whatever it has no place for is reported as the input's note. */
 GS_NODISCARD gs_status gs_output_write_rows(gs_input *input, const char *path,
                                             const gs_file_format *format, gs_error *err);
-/* Writes FAISS's format if faiss is given, and otherwise ours. */
-GS_NODISCARD gs_status gs_output_write_index(const gs_index *index, const char *path,
+/* Writes FAISS's format if faiss is given, and otherwise ours. It may free the index as it goes,
+ * and then clears the pointer. */
+GS_NODISCARD gs_status gs_output_write_index(gs_index **index, const char *path,
                                              const gs_faiss_export_options *faiss,
                                              gs_progress progress, gs_error *err);
 

@@ -1,7 +1,7 @@
 gs_add_part(gs_index
   arguments.c get.c index.c lock.c names.c state.c
   file/format.c file/load.c file/load_checkpoint.c file/load_lists.c file/mapping.c file/open.c
-  file/save.c file/sink.c file/source.c file/staging.c
+  file/row_copier.c file/save.c file/sink.c file/source.c file/staging.c
   filter/cache.c filter/filter.c filter/gathered.c filter/id_set.c
   ivf/assignment.c ivf/bit_writer.c ivf/calibrate.c ivf/centroids.c ivf/kmeans.c ivf/lloyd.c
   ivf/majority.c ivf/minibatch.c ivf/probe.c ivf/fallback.c ivf/prober.c ivf/probing.c ivf/rounds.c

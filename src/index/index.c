@@ -145,7 +145,7 @@ gs_status gs_index_get_info(const gs_index *index, gs_index_info *out, gs_error 
                           .lists_wanted = index->fixed_lists,
                           .lists_fixed = index->fixed_lists > 0,
                           .trained = inverted->centroids != NULL,
-                          .mapped = index->mapping != NULL,
+                          .mapped = index->mapping && !index->disk,
                           .rows_on_host = gs_row_store_is_on_host(index->store),
                           .on_disk = index->disk != NULL,
                           .disk_bytes = index->disk ? gs_disk_bytes(index->disk) : 0,

@@ -31,7 +31,7 @@ struct gs_index {
     gs_kind kind;
     uint64_t seed;
     gs_call call;                    /* the device, threads and scratch cap; no stream */
-    struct gs_file_mapping *mapping; /* or NULL. A mapped index is read-only */
+    struct gs_file_mapping *mapping; /* or NULL. It is read-only, unless it has a disk too */
     gs_disk *disk;                   /* or NULL, unless it is on_disk */
 
     /* history.changes at the last checkpoint, or -1. It is under the writer lock. */

@@ -2,6 +2,8 @@
 
 import os
 import resource
+import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +12,13 @@ from program import (
     SANITIZED,
     bin_bytes,
     clustered,
+    command,
     hits,
     ids_of,
     info,
     nearest,
     normal,
+    read,
     refusal,
     run,
     save,
@@ -86,3 +90,44 @@ def test_rows_that_the_disk_cannot_hold_are_refused_at_once():
     message = refusal("build", "sparse.u8bin", "-o", "x.gsi", *CPU)
     Path("sparse.u8bin").unlink()
     assert f"{rows} rows need at least" in message
+
+
+def test_output_to_a_pipe_needs_no_temporary_folder():
+    content = bin_bytes(normal(2200, 1024))  # more than the 8 MB that a reader holds
+    run("build", write("base.fbin", content), "-o", "x.gsi")
+    words = "build", "-", "--format", "fbin", "-o", "-", *CPU
+    done = run(*words, stdin=content, env={"TMPDIR": "absent"})
+    assert done.stdout == Path("x.gsi").read_bytes()
+    assert "absent (TMPDIR picks the folder)" in done.errors
+
+
+def on_small_disk(megabytes, script, **options):
+    """Runs a shell script, in which the folder disk is a file system of that size."""
+    Path("disk").mkdir()
+    words = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
+    mount = f"mount -t tmpfs -o size={megabytes}m tmpfs disk"
+    if not shutil.which("unshare") or subprocess.run([*words, mount]).returncode:
+        pytest.skip("this user cannot mount a small file system of its own")
+    subprocess.run([*words, f"{mount}; {script}", *command()], check=True, timeout=120, **options)
+
+
+@pytest.mark.parametrize("source", ["base.npy", "-"])
+def test_a_disk_with_room_for_the_file_alone_is_enough(source):
+    """Bytes grow fourfold as they are stored, which the size of the input does not show."""
+    rows = np.random.default_rng(0).integers(256, size=(2100, 8192), dtype=np.uint8)
+    run("build", save("base.npy", rows), "-o", "x.gsi", *CPU)
+    script = f'cat base.npy | "$0" build {source} -o disk/x.gsi --device cpu; cmp x.gsi disk/x.gsi'
+    on_small_disk(Path("x.gsi").stat().st_size // 2**20 + 1, script)
+
+
+@pytest.mark.skipif(SANITIZED, reason="a sanitizer's shadow memory counts toward the cap")
+def test_an_add_needs_no_working_copy_of_the_rows():
+    rows = np.random.default_rng(0).integers(256, size=(150_000, 256), dtype=np.uint8)
+    run("build", save("base.npy", rows[:-100]), "-o", "x.gsi", *CPU)
+    most = Path("x.gsi").stat().st_size // 512
+
+    before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_oublock
+    run("add", "x.gsi", save("extra.npy", rows[-100:]), *CPU, **within(150))
+    assert resource.getrusage(resource.RUSAGE_CHILDREN).ru_oublock - before < 1.2 * most
+    run("verify", "x.gsi")
+    assert np.array_equal(read("x.gsi"), rows)

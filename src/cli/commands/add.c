@@ -3,7 +3,7 @@
 #include "cli/collection/collection.h"
 #include "cli/make_index.h"
 
-static gs_status add_vectors(gs_args *args, gs_index *index, gs_error *err) {
+static gs_status add_vectors(gs_args *args, gs_index **index, gs_error *err) {
     return gs_cli_add_file(args, args->operands[1], index, err);
 }
 

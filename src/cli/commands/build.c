@@ -66,7 +66,7 @@ static gs_status run(gs_args *args, gs_error *err) {
                  strcmp(gs_input_get_info(maker.input)->format, "index") == 0;
     if (status == GS_OK) status = gs_cli_check_output(args, whole ? 0 : 1, path, err);
     if (status == GS_OK) status = count_rows(args, &maker, &rows, err);
-    if (status == GS_OK) status = gs_cli_check_room(args, &maker.info, rows, path, err);
+    if (status == GS_OK) status = gs_cli_check_room(args, &maker.info, rows, err);
     maker.more_files = args->operand_count - 1;
     if (status == GS_OK) status = gs_index_maker_write(args, &maker, path, faiss, 0, err);
     gs_cli_unlock(lock);

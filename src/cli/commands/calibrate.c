@@ -4,10 +4,10 @@
 #include "cli/terminal.h"
 #include <stdio.h>
 
-static gs_status calibrate(gs_args *args, gs_index *index, gs_error *err) {
+static gs_status calibrate(gs_args *args, gs_index **index, gs_error *err) {
     gs_change_options options = {.struct_size = sizeof options, .progress = gs_terminal_progress()};
     gs_index_info info = GS_INDEX_INFO_INIT;
-    gs_status status = gs_index_get_info(index, &info, err);
+    gs_status status = gs_index_get_info(*index, &info, err);
     if (status == GS_OK && info.kind != GS_KIND_IVF)
         return gs_fail(err, GS_ERR_INVALID,
                        "%s is a flat index, which is exact and has nothing to calibrate",
@@ -18,7 +18,7 @@ static gs_status calibrate(gs_args *args, gs_index *index, gs_error *err) {
     if (status == GS_OK) status = gs_cli_open(args, args->operands[1], queries, &input, err);
     if (status == GS_OK) status = gs_input_read_all(input, &rows, err);
     if (status == GS_OK &&
-        (status = gs_index_calibrate(index, rows.values, &options, err)) == GS_ERR_INVALID)
+        (status = gs_index_calibrate(*index, rows.values, &options, err)) == GS_ERR_INVALID)
         gs_error_locate(err, gs_input_get_info(input)->name, 0);
     gs_input_free(input);
     return status;

@@ -4,13 +4,13 @@
 #include "cli/open.h"
 #include "cli/terminal.h"
 
-static gs_status remove_ids(gs_args *args, gs_index *index, gs_error *err) {
+static gs_status remove_ids(gs_args *args, gs_index **index, gs_error *err) {
     gs_change_options options = {.struct_size = sizeof options, .progress = gs_terminal_progress()};
     gs_input *input = NULL;
     gs_view ids;
     int64_t removed;
     gs_status status = gs_cli_read_ids(args, args->operands[1], &input, &ids, err);
-    if (status == GS_OK) status = gs_index_remove(index, ids, &options, &removed, err);
+    if (status == GS_OK) status = gs_index_remove(*index, ids, &options, &removed, err);
     if (status == GS_OK && removed < ids.shape[0])
         gs_terminal_note("%" PRId64 " of the %" PRId64 " ids are unknown or repeated",
                          ids.shape[0] - removed, ids.shape[0]);

@@ -68,13 +68,14 @@ static gs_status load_ours(gs_input *input, const gs_input_index_options *option
         gs_foreign_refuse(&head, err) != GS_OK)
         return GS_ERR_UNSUPPORTED;
     if (input->path) return gs_index_load(input->path, &options->open, &input->index, err);
-    if (options->open.mmap)
+    gs_open_options open = options->open;
+    open.mmap &= !open.on_disk; /* which can do with working files alone */
+    if (open.mmap)
         return gs_fail(err, GS_ERR_INVALID, "%s: --mmap needs a plain file, not a pipe or gzip",
                        input->info.name);
     /* This consumes the stream, so no other reading can follow. */
     input->options.fallback = NULL;
-    gs_status status =
-        gs_index_read((gs_reader){pull, input->stream}, &options->open, &input->index, err);
+    gs_status status = gs_index_read((gs_reader){pull, input->stream}, &open, &input->index, err);
     if (status == GS_ERR_FORMAT) gs_error_locate(err, input->info.name, 0);
     if (status == GS_OK) status = gs_stream_fill(input->stream, 1, err);
     if (status != GS_OK || input->stream->bytes == 0) return status;

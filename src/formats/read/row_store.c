@@ -14,16 +14,13 @@
 #define TEXT_LISTS 3
 #define SPILL_BYTES ((size_t)8 << 20)
 
-static gs_status fail_spill(gs_error *err) {
-    return gs_fail_errno(err, errno, "cannot keep the rows in %s (TMPDIR picks the folder)",
-                         gs_temporary_folder());
-}
-
 static gs_status spill(gs_row_store *store, gs_error *err) {
     for (size_t done = 0; done < store->values.bytes;) {
         ssize_t count =
             write(store->spill_fd, store->values.data + done, store->values.bytes - done);
-        if (count < 0 && errno != EINTR) return fail_spill(err);
+        if (count < 0 && errno != EINTR)
+            return gs_fail_errno(err, errno, "cannot keep the rows in %s (TMPDIR picks the folder)",
+                                 gs_temporary_folder());
         if (count > 0) done += (size_t)count;
     }
     store->spilled += store->values.bytes;
@@ -32,11 +29,13 @@ static gs_status spill(gs_row_store *store, gs_error *err) {
 }
 
 static gs_status spill_if_large(gs_row_store *store, gs_error *err) {
-    if (store->values.bytes < SPILL_BYTES) return GS_OK;
+    if (store->values.bytes < SPILL_BYTES || store->cannot_spill) return GS_OK;
     if (!store->spill_open) {
         char path[PATH_MAX];
         snprintf(path, sizeof path, "%s/gsearch-XXXXXX", gs_temporary_folder());
-        if ((store->spill_fd = mkostemp(path, O_CLOEXEC)) < 0) return fail_spill(err);
+        store->spill_fd = mkostemp(path, O_CLOEXEC);
+        store->cannot_spill = store->spill_fd < 0;
+        if (store->cannot_spill) return GS_OK;
         store->spill_open = true;
         unlink(path);
     }
@@ -115,6 +114,14 @@ gs_status gs_row_store_show(gs_row_store *store, const gs_input_info *info, gs_i
     rows->string_ids = gs_text_list_show(&store->string_ids);
     rows->metadata = gs_text_list_show(&store->metadata);
     return GS_OK;
+}
+
+void gs_row_store_discard_values(gs_row_store *store, size_t bytes) {
+    if (!store->spill_open || bytes - store->discarded < SPILL_BYTES) return;
+    /* A file system that cannot make holes keeps the bytes until the file is closed. */
+    (void)!fallocate(store->spill_fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                     (off_t)store->discarded, (off_t)(bytes - store->discarded));
+    store->discarded = bytes;
 }
 
 void gs_row_store_release(gs_row_store *store) {

@@ -20,9 +20,10 @@ typedef struct gs_row_store {
     gs_buffer values, ids, distances;
     gs_text_list labels, string_ids, metadata;
     /* Values that have moved to an unnamed temporary file. */
-    size_t spilled;
+    size_t spilled, discarded;
     int spill_fd;
     bool spill_open;
+    bool cannot_spill; /* as in a read-only container, where the values stay in memory */
     gs_mapping mapping;
 } gs_row_store;
 
@@ -34,6 +35,8 @@ GS_NODISCARD gs_status gs_row_store_add(gs_row_store *store, const gs_input_rows
 /* Shows what the store holds. Nothing may be added afterwards, until it is cleared. */
 GS_NODISCARD gs_status gs_row_store_show(gs_row_store *store, const gs_input_info *info,
                                          gs_input_rows *rows, gs_error *err);
+/* Frees the disk space of the first bytes of values that have been shown. They become zeros. */
+void gs_row_store_discard_values(gs_row_store *store, size_t bytes);
 void gs_row_store_release(gs_row_store *store);
 
 #endif

@@ -29,3 +29,13 @@ void gs_input_drop_pages(gs_input *input) {
     gs_mapping_drop(&input->stream->mapping, 0, SIZE_MAX);
     gs_mapping_drop(&input->all.mapping, 0, SIZE_MAX);
 }
+
+void gs_input_expect_passes(gs_input *input) {
+    gs_mapping_expect_order(&input->stream->mapping);
+    gs_mapping_expect_order(&input->all.mapping);
+}
+
+void gs_input_discard(gs_input *input, int64_t count) {
+    size_t row_bytes = (size_t)input->info.dim * gs_dtype_size(input->info.dtype);
+    gs_row_store_discard_values(&input->all, (size_t)count * row_bytes);
+}

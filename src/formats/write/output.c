@@ -69,16 +69,19 @@ gs_status gs_output_write_rows(gs_input *input, const char *path, const gs_file_
     return status;
 }
 
-gs_status gs_output_write_index(const gs_index *index, const char *path,
+gs_status gs_output_write_index(gs_index **index, const char *path,
                                 const gs_faiss_export_options *faiss, gs_progress progress,
                                 gs_error *err) {
     gs_sink sink;
     gs_writer writer = {gs_sink_write, &sink};
     gs_save_options save = {.struct_size = sizeof save, .progress = progress};
     gs_status status = gs_sink_open(path, &sink, err);
-    if (status == GS_OK)
-        status = faiss ? gs_faiss_write(index, writer, faiss, err)
-                       : gs_index_write(index, writer, &save, err);
+    if (status == GS_OK && faiss) {
+        status = gs_faiss_write(*index, writer, faiss, err);
+    } else if (status == GS_OK) {
+        status = gs_index_write_and_free(*index, writer, &save, err);
+        *index = NULL;
+    }
     if (status == GS_OK) status = gs_sink_commit(&sink, err);
     gs_sink_release(&sink);
     return status;

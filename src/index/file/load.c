@@ -233,14 +233,16 @@ static gs_status adopt_lists(gs_loader *loader, const gs_calibration *calibratio
     gs_inverted_lists_free(index->inverted);
     index->inverted = loader->inverted;
     loader->inverted = NULL;
-    index->inverted->unchecked = loader->mapping != NULL;
+    index->inverted->unchecked = loader->mapping && !verify;
     if (calibration) index->inverted->calibration = *calibration;
     /* A mapped index opens at once, so its ids go unchecked. */
     gs_status status =
         loader->mapping && !verify
             ? GS_OK
             : gs_inverted_lists_check_ids(index->inverted, index->history.largest_id, err);
-    if (status != GS_OK || calibration || !index->inverted->centroids || verify) return status;
+    if (status != GS_OK || calibration || !index->inverted->centroids ||
+        gs_loader_only_verifies(loader))
+        return status;
     return recalibrate(index, loader->source->progress, err);
 }
 
@@ -252,7 +254,8 @@ static gs_status read_blocks(gs_loader *loader, bool recalibrates, gs_error *err
     int64_t bytes = source->offset - (int64_t)sizeof(gs_frame);
     gs_status status = gs_file_source_expect(
         source, GS_SECTION_BLOCKS, gs_ceil_div(bytes, GS_BLOCK_BYTES), sizeof(uint32_t), err);
-    if (status == GS_OK && file && !file->rebuilt_bits && !file->rebuilt_codes && !recalibrates)
+    if (status == GS_OK && file && !source->verify && !file->rebuilt_bits && !file->rebuilt_codes &&
+        !recalibrates)
         status =
             gs_paging_expect(&file->paging, file->data, bytes, gs_file_source_borrow(source), err);
     return status == GS_OK ? gs_file_source_next(source, err) : status;

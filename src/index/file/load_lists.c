@@ -327,6 +327,9 @@ static gs_status borrow_rows(filler *f, const uint8_t *codes, const uint8_t *bit
                                      err);
     f->rows_placed = loader->rows;
 
+    /* A read takes rows of many segments, and expects them to have one paging. */
+    gs_disk *disk = loader->index->disk;
+    gs_paging *paging = disk ? gs_disk_paging(disk) : &loader->mapping->paging;
     for (int64_t list = 0, first = 0; list < loader->list_count && status == GS_OK; list++) {
         int64_t count = loader->sizes[list];
         if (count == 0) continue;
@@ -342,13 +345,13 @@ static gs_status borrow_rows(filler *f, const uint8_t *codes, const uint8_t *bit
                                 .capacity = count,
                                 .bytes = sizeof *segment,
                                 .borrowed = true,
-                                .paging = &loader->mapping->paging};
+                                .paging = paging};
         status = gs_inverted_lists_attach(loader->inverted, list, segment, count, err);
         codes += gs_code_bytes(codec, count);
         if (bits) bits += gs_bit_bytes(f->format.dim, count);
         first += count;
     }
-    if (status == GS_OK && loader->mapping->rebuilt_bits && !f->source->verify)
+    if (status == GS_OK && loader->mapping->rebuilt_bits && !gs_loader_only_verifies(loader))
         status = read_segments(f, rebuild_bits, err);
     loader->mapping->rows_offset = (size_t)(rows - (const uint8_t *)loader->mapping->data);
     gs_file_mapping_advise(loader->mapping);

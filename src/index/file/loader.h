@@ -25,6 +25,11 @@ typedef struct gs_loader {
     gs_inverted_lists *inverted;
 } gs_loader;
 
+/* Whether the index will be freed as soon as it is read, and so needs nothing derived. */
+static inline bool gs_loader_only_verifies(const gs_loader *loader) {
+    return loader->source->verify && !loader->index->disk;
+}
+
 /* Reads a whole index. With a mapping the index borrows from it, and the caller hands it over. For
  * a card, the source does not have that mapping. */
 GS_NODISCARD gs_status gs_file_load(gs_file_source *source, gs_file_mapping *mapping,

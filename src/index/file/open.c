@@ -7,13 +7,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+static bool names_card(const gs_open_options *options) {
+    return options->device && strncmp(options->device, "cuda", 4) == 0;
+}
+
 static gs_status load_mapped(gs_file_source *source, const gs_open_options *options, gs_index **out,
                              gs_error *err) {
     gs_file_mapping *mapping = NULL;
     gs_status status = gs_file_mapping_create(source->fd, (size_t)source->size, &mapping, err);
     if (!mapping) return status;
-    bool is_for_card = options->device && strncmp(options->device, "cuda", 4) == 0;
-    if (!is_for_card) source->map = mapping->data;
+    if (!names_card(options)) source->map = mapping->data;
     status = gs_file_load(source, mapping, options, out, err);
     if (status == GS_OK)
         (*out)->mapping = mapping;
@@ -72,9 +75,12 @@ gs_status gs_index_load(const char *path, const gs_open_options *options, gs_ind
     gs_open_options given;
     gs_status status = check_arguments(options, &given, out, err);
     if (status != GS_OK) return status;
-    if (given.mmap && given.on_disk)
-        return gs_fail(err, GS_ERR_INVALID, "mmap and on_disk: give one of them, not both");
-    return load_path(path, &given, false, out, err);
+    if (given.mmap && given.keeps_rows)
+        return gs_fail(err, GS_ERR_INVALID, "mmap and keeps_rows: give one of them, not both");
+    if (given.mmap && given.on_disk && names_card(&given))
+        return gs_fail(err, GS_ERR_INVALID, "mmap and on_disk: together they need the device cpu");
+    /* Changes mix the file's rows with others, so they cannot be verified as they are reached. */
+    return load_path(path, &given, given.mmap && given.on_disk, out, err);
 }
 
 gs_status gs_index_read(gs_reader reader, const gs_open_options *options, gs_index **out,

@@ -7,9 +7,11 @@
 #include "base/float_mode.h"
 #include "base/options.h"
 #include "index/file/mapping.h"
+#include "index/file/row_copier.h"
 #include "index/file/settings.h"
 #include "index/file/sink.h"
 #include "index/file/staging.h"
+#include "index/rows/segments.h"
 #include "index/write/maintenance.h"
 
 typedef struct saver {
@@ -22,8 +24,13 @@ typedef struct saver {
     int64_t first_staged; /* the position of the first */
     uint8_t *bit_panel;   /* the one being filled, with this many rows so far */
     int64_t bit_rows;
+    uint8_t *panel; /* the same for the other codes */
+    int64_t panel_rows;
+    gs_row_copier copier;
     int64_t label_bytes; /* summed by measure_labels */
     bool is_checkpoint;
+    bool discards; /* the index is about to be freed, so its working files can go as they are saved
+                    */
     gs_error *err;
 } saver;
 
@@ -32,6 +39,7 @@ typedef struct run {
     gs_segment *segment;
     int64_t first, count;
     int64_t position; /* of the first among the file's rows */
+    bool is_last;     /* no row of the segment comes after these, not even a removed one */
 } run;
 
 typedef void (*run_visitor)(saver *s, run rows);
@@ -51,12 +59,20 @@ static void visit_runs(saver *s, run_visitor visit, void (*end_list)(saver *s)) 
                 end = view->skip ? first : view->rows;
                 while (end < view->rows && !gs_segment_view_hides(view, end))
                     end++;
-                if (end > first) visit(s, (run){view->segment, first, end - first, position});
+                if (end > first)
+                    visit(s, (run){view->segment, first, end - first, position, end == view->rows});
                 position += end - first;
             }
         }
         if (end_list) end_list(s);
     }
+}
+
+static void write_visited(saver *s, gs_section section, int64_t bytes, run_visitor visit,
+                          void (*end_list)(saver *s)) {
+    gs_file_sink_begin(&s->sink, section, bytes);
+    visit_runs(s, visit, end_list);
+    gs_file_sink_end(&s->sink);
 }
 
 static void write_settings(saver *s) {
@@ -150,20 +166,52 @@ static void flush_codes(saver *s) {
     gs_file_sink_write(&s->sink, panels, gs_code_bytes(s->codec, count));
 }
 
-/* Panels that the file needs just as they are go straight out. Other rows are encoded again. */
-static void write_codes(saver *s, run rows) {
-    int64_t whole = rows.count / GS_PANEL_ROWS * GS_PANEL_ROWS;
-    if (rows.segment->panels && whole && rows.first % GS_PANEL_ROWS == 0 &&
-        s->staged % GS_PANEL_ROWS == 0) {
-        flush_codes(s);
-        const uint8_t *codes = rows.segment->panels;
-        gs_file_sink_write(&s->sink, codes + gs_code_bytes(s->codec, rows.first),
-                           gs_code_bytes(s->codec, whole));
-        rows.first += whole;
-        rows.position += whole;
-        rows.count -= whole;
+static void flush_panel(saver *s) {
+    if (s->panel_rows == 0) return;
+    gs_file_sink_write(&s->sink, s->panel, s->codec->shape.bytes);
+    memset(s->panel, 0, (size_t)s->codec->shape.bytes);
+    s->panel_rows = 0;
+}
+
+/* Panels that the file needs just as they are go straight out. Other rows move to new lanes. */
+static void copy_codes(saver *s, run rows) {
+    const gs_codec *codec = s->codec;
+    for (int64_t row = rows.first, end = row + rows.count, count; row < end; row += count) {
+        const uint8_t *from = gs_panel_lane(codec, rows.segment->panels, row);
+        int64_t lane = row % GS_PANEL_ROWS;
+        if (lane == 0 && s->panel_rows == 0 && end - row >= GS_PANEL_ROWS) {
+            count = (end - row) / GS_PANEL_ROWS * GS_PANEL_ROWS;
+            gs_file_sink_write(&s->sink, from, gs_code_bytes(codec, count));
+            continue;
+        }
+        count = gs_min(end - row, GS_PANEL_ROWS - gs_max(lane, s->panel_rows));
+        uint8_t *to = gs_panel_lane(codec, s->panel, s->panel_rows);
+        for (int64_t line = 0; line < codec->shape.bytes; line += GS_LINE_BYTES)
+            memcpy(to + line, from + line, (size_t)count * (GS_LINE_BYTES / GS_PANEL_ROWS));
+        s->panel_rows += count;
+        if (s->panel_rows == GS_PANEL_ROWS) flush_panel(s);
     }
-    stage(s, rows, flush_codes);
+}
+
+/* A card holds no panels, so its rows are encoded again. */
+static void write_code_rows(saver *s, run rows) {
+    if (rows.segment->panels)
+        copy_codes(s, rows);
+    else
+        stage(s, rows, flush_codes);
+    if (s->discards && rows.is_last) gs_segment_discard_codes(rows.segment);
+}
+
+static void end_code_list(saver *s) {
+    flush_codes(s);
+    flush_panel(s);
+}
+
+static void write_codes(saver *s, gs_section section, int64_t bytes) {
+    s->panel = gs_alloc_zeroed(s->codec->shape.bytes, 1);
+    if (!s->panel && is_sound(s)) s->sink.status = gs_fail_nomem(s->err, "the index file's codes");
+    write_visited(s, section, bytes, write_code_rows, end_code_list);
+    gs_free(s->panel);
 }
 
 static void flush_bits(saver *s) {
@@ -229,19 +277,37 @@ static void flush_rows(saver *s) {
     gs_file_sink_write(&s->sink, s->staging.packed, count * gs_row_bytes(s->index->format));
 }
 
-static void write_rows(saver *s, run rows) {
+static void write_card_rows(saver *s, run rows) {
+    stage(s, rows, flush_rows);
+}
+
+static void write_disk_rows(saver *s, run rows) {
+    gs_row_copier_add(&s->copier, (gs_row_ref){rows.segment, rows.first}, rows.count);
+}
+
+static void write_memory_rows(saver *s, run rows) {
     const gs_row_table *store = rows.segment->store;
-    /* The back end asks a disk for many rows at once. */
-    if (s->inverted->context->device.type != GS_DEVICE_CPU || s->index->disk) {
-        stage(s, rows, flush_rows);
-        return;
-    }
     for (int64_t done = 0, count; done < rows.count; done += count) {
         gs_row_ref ref = {rows.segment, rows.first + done};
         void *values = gs_row_address(gs_row_table_load(store), gs_row_number(ref));
         count = gs_max(gs_row_store_run(ref, rows.count - done, &values), 1);
         gs_file_sink_write(&s->sink, values, count * store->row_bytes);
     }
+}
+
+static void write_rows(saver *s, int64_t bytes) {
+    const gs_index *index = s->index;
+    gs_file_sink_begin(&s->sink, GS_SECTION_ROWS, bytes);
+    if (s->inverted->context->device.type != GS_DEVICE_CPU) {
+        visit_runs(s, write_card_rows, flush_rows);
+    } else if (index->disk || index->mapping) {
+        s->copier = gs_row_copier_start(&s->sink, index->store, s->discards);
+        visit_runs(s, write_disk_rows, NULL);
+        gs_row_copier_finish(&s->copier);
+    } else {
+        visit_runs(s, write_memory_rows, NULL);
+    }
+    gs_file_sink_end(&s->sink);
 }
 
 static void write_pages(saver *s) {
@@ -258,13 +324,6 @@ static void write_numbers(saver *s, run rows) {
                                                   gs_row_number((gs_row_ref){rows.segment, row}));
         gs_file_sink_write(&s->sink, &number, sizeof number);
     }
-}
-
-static void write_visited(saver *s, gs_section section, int64_t bytes, run_visitor visit,
-                          void (*end_list)(saver *s)) {
-    gs_file_sink_begin(&s->sink, section, bytes);
-    visit_runs(s, visit, end_list);
-    gs_file_sink_end(&s->sink);
 }
 
 static gs_status write_sections(saver *s, gs_writer writer, gs_progress progress) {
@@ -307,12 +366,12 @@ static gs_status write_sections(saver *s, gs_writer writer, gs_progress progress
                              inverted->list_count * (int64_t)sizeof(gs_list_terms));
         return gs_file_sink_finish(&s->sink);
     }
-    if (!rows_are_codes) write_visited(s, GS_SECTION_CODES, codes, write_codes, flush_codes);
+    if (!rows_are_codes) write_codes(s, GS_SECTION_CODES, codes);
     if (has_bits && is_sound(s)) write_bits(s, bits);
     if (rows_are_codes)
-        write_visited(s, GS_SECTION_PANELS, codes, write_codes, flush_codes);
+        write_codes(s, GS_SECTION_PANELS, codes);
     else
-        write_visited(s, GS_SECTION_ROWS, row_bytes, write_rows, flush_rows);
+        write_rows(s, row_bytes);
     return gs_file_sink_finish(&s->sink);
 }
 
@@ -322,7 +381,8 @@ static bool keeps_rows(const gs_index *index) {
 
 /* changes receives the count of the state that was written. */
 static gs_status write_index(const gs_index *index, gs_writer writer,
-                             const gs_save_options *options, int64_t *changes, gs_error *err) {
+                             const gs_save_options *options, bool is_last_use, int64_t *changes,
+                             gs_error *err) {
     if (options->checkpoint && !keeps_rows(index))
         return gs_fail(err, GS_ERR_INVALID,
                        "checkpoint: applies only to an index that keeps_rows, in its own process");
@@ -339,6 +399,8 @@ static gs_status write_index(const gs_index *index, gs_writer writer,
                .inverted = inverted,
                .codec = inverted->codec,
                .is_checkpoint = options->checkpoint,
+               .discards = is_last_use && index->disk && !gs_disk_keeps_files(index->disk) &&
+                           !gs_disk_is_inherited(index->disk),
                .err = err};
     status = gs_staging_create(&s.staging, &index->call, index->format, inverted->rows, err);
     if (status == GS_OK) status = write_sections(&s, writer, options->progress);
@@ -351,15 +413,27 @@ static gs_status write_index(const gs_index *index, gs_writer writer,
     return status;
 }
 
-gs_status gs_index_write(const gs_index *index, gs_writer writer, const gs_save_options *options,
-                         gs_error *err) {
+static gs_status write_stream(const gs_index *index, gs_writer writer,
+                              const gs_save_options *options, bool is_last_use, gs_error *err) {
     if (!index) return gs_fail(err, GS_ERR_INVALID, "index: got NULL");
     if (!writer.write) return gs_fail(err, GS_ERR_INVALID, "writer: got no write function");
     gs_save_options given;
     int64_t changes = 0;
     gs_status status = gs_options_read(options, &given, sizeof given, err);
-    if (status == GS_OK) status = write_index(index, writer, &given, &changes, err);
+    if (status == GS_OK) status = write_index(index, writer, &given, is_last_use, &changes, err);
     if (status == GS_OK && given.changes) *given.changes = changes;
+    return status;
+}
+
+gs_status gs_index_write(const gs_index *index, gs_writer writer, const gs_save_options *options,
+                         gs_error *err) {
+    return write_stream(index, writer, options, false, err);
+}
+
+gs_status gs_index_write_and_free(gs_index *index, gs_writer writer, const gs_save_options *options,
+                                  gs_error *err) {
+    gs_status status = write_stream(index, writer, options, true, err);
+    gs_index_free(index);
     return status;
 }
 
@@ -377,7 +451,8 @@ gs_status gs_index_save(const gs_index *index, const char *path, const gs_save_o
     gs_status status = gs_options_read(options, &given, sizeof given, err);
     if (status == GS_OK) status = gs_atomic_file_open(path, &file, err);
     if (status == GS_OK)
-        status = write_index(index, (gs_writer){write_to_file, &file}, &given, &changes, err);
+        status =
+            write_index(index, (gs_writer){write_to_file, &file}, &given, false, &changes, err);
     /* Changes go on during the sync. */
     if (status == GS_OK) status = gs_atomic_file_commit(&file, err);
     gs_atomic_file_release(&file);

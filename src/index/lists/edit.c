@@ -3,6 +3,8 @@
 
 #include "base/alloc.h"
 #include "base/arith.h"
+#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* A new segment has room for at least this share of its list, so that small adds make few segments
@@ -37,6 +39,19 @@ static int64_t list_of(const gs_row_reader *reader, int64_t row) {
     return reader->lists ? reader->lists[row] : 0;
 }
 
+static int compare_numbers(const void *a, const void *b) {
+    int64_t first = ((const gs_list_edit *)a)->number, second = ((const gs_list_edit *)b)->number;
+    return (first > second) - (first < second);
+}
+
+/* New codes and rows are laid out in the order of the entries. In the order of the lists, a save
+ * reads a disk straight through, and can free it as it goes. */
+static void sort_touched(gs_edit *edit) {
+    qsort(edit->touched, (size_t)edit->touched_count, sizeof *edit->touched, compare_numbers);
+    for (int64_t t = 0; t < edit->touched_count; t++)
+        edit->entry_of[edit->touched[t].number] = (int32_t)(t + 1);
+}
+
 static bool find_touched(gs_edit *edit) {
     const gs_edit_request *request = &edit->request;
     int64_t lists = request->centroids ? request->centroids->count : edit->inverted->list_count;
@@ -54,6 +69,7 @@ static bool find_touched(gs_edit *edit) {
         touch(edit, request->removed[i].list);
     for (int64_t i = 0; i < request->dropped_count; i++)
         touch(edit, request->dropped[i].list);
+    if (gs_row_store_disk(edit->inverted->store)) sort_touched(edit);
 
     if (lists == edit->inverted->list_count) return true;
     edit->wider = gs_alloc_zeroed(1, sizeof *edit->wider);
@@ -170,26 +186,36 @@ done:
     return status;
 }
 
-/* New rows get their numbers list by list, so that the rows of one list lie together. */
-static gs_status reserve_numbers(gs_edit *edit, const gs_call *call, gs_error *err) {
-    gs_row_store *store = edit->inverted->store;
-    if (!gs_row_store_table(store)) return GS_OK;
-    for (int f = 0; f < edit->request.reader_count; f++) {
-        const gs_row_reader *reader = &edit->request.readers[f];
-        for (int64_t row = gs_row_reader_is_in(reader, store) ? reader->count : 0;
-             row < reader->count; row++)
-            entry_for(edit, list_of(reader, row))->next_fresh++;
+/* How many new rows get their numbers at a time: a multiple of step.
+ *
+ * On a disk, a large add is cut into sorted runs, as in an external sort. Only one run's pages are
+ * dirty at once, and their space is taken just as the source can give its own back. A save then has
+ * a page of each run partly read, so runs and the pages of a run are best about equal in number. */
+static int64_t run_rows(const gs_row_store *store, int64_t count, int64_t step) {
+    if (!gs_row_store_disk(store)) return gs_round_up(count, step);
+    return gs_round_up((int64_t)sqrt((double)count * (double)gs_row_store_page_rows(store)), step);
+}
+
+/* Numbers the reader's rows from first up to end list by list, so that those of one list lie
+ * together. */
+static gs_status reserve_numbers(gs_edit *edit, const gs_row_reader *reader, int64_t first,
+                                 int64_t end, gs_error *err) {
+    gs_list_edit *entries = edit->touched;
+    for (int64_t t = 0; t < edit->touched_count; t++)
+        entries[t].next_fresh = 0;
+    for (int64_t row = first; row < end; row++)
+        entry_for(edit, list_of(reader, row))->next_fresh++;
+    for (int64_t t = 0, fresh = 0; t < edit->touched_count; t++) {
+        fresh += entries[t].next_fresh;
+        entries[t].next_fresh = fresh - entries[t].next_fresh;
     }
-    int64_t fresh = 0;
-    for (gs_list_edit *entry = edit->touched; entry < edit->touched + edit->touched_count;
-         entry++) {
-        fresh += entry->next_fresh;
-        entry->next_fresh = fresh - entry->next_fresh;
-    }
-    if (fresh == 0) return GS_OK;
-    edit->fresh_numbers = gs_alloc(fresh, sizeof *edit->fresh_numbers);
+    bool is_first = !edit->fresh_numbers;
+    gs_free(edit->fresh_numbers);
+    edit->fresh_numbers = gs_alloc(end - first, sizeof *edit->fresh_numbers);
     if (!edit->fresh_numbers) return gs_fail_nomem(err, "rows");
-    return gs_row_store_reserve(store, call, fresh, true, edit->fresh_numbers, err);
+    return (is_first ? gs_row_store_reserve : gs_row_store_reserve_more)(
+        edit->inverted->store, &reader->work->call, end - first, end == reader->count,
+        edit->fresh_numbers, err);
 }
 
 static gs_row_ref next_ref(gs_list_edit *entry) {
@@ -220,11 +246,15 @@ static gs_status write_step(gs_edit *edit, const gs_row_reader *reader, int64_t 
 
 static gs_status write_rows(gs_edit *edit, gs_row_reader *reader, int64_t *done, gs_error *err) {
     bool are_new = !gs_row_reader_is_in(reader, edit->inverted->store);
+    bool takes_numbers = are_new && gs_row_store_table(edit->inverted->store);
     int64_t most = gs_row_reader_step(reader, 0, 0);
+    int64_t run = run_rows(edit->inverted->store, reader->count, most);
     gs_row_ref *refs = gs_alloc(most, sizeof *refs);
     gs_status status = refs ? GS_OK : gs_fail_nomem(err, reader->name);
     for (int64_t at = 0; status == GS_OK && at < reader->count; at += most) {
         int64_t step = gs_min(most, reader->count - at);
+        if (takes_numbers && at % run == 0)
+            status = reserve_numbers(edit, reader, at, gs_min(at + run, reader->count), err);
         for (int64_t i = 0; status == GS_OK && i < step; i++) {
             gs_list_edit *entry = entry_for(edit, list_of(reader, at + i));
             refs[i] = next_ref(entry);
@@ -253,7 +283,6 @@ gs_status gs_edit_prepare(gs_edit *edit, const gs_work *work, gs_inverted_lists 
     gs_status status = gs_centroids_anchor(work, request->centroids, err);
     if (status != GS_OK || edit->appended == 0) return status;
     status = reserve_segments(edit, &work->call, err);
-    if (status == GS_OK) status = reserve_numbers(edit, &work->call, err);
     int64_t done = 0;
     for (int f = 0; status == GS_OK && f < request->reader_count; f++)
         if (request->readers[f].count > 0)

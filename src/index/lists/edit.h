@@ -43,7 +43,7 @@ typedef struct gs_edit {
     gs_inverted_lists *wider; /* arrays for more lists */
     gs_segment_view *retired; /* [dropped_count] */
     int64_t appended, erased;
-    int64_t *fresh_numbers; /* of the rows that are new to the store, list by list */
+    int64_t *fresh_numbers; /* of one run of the rows that are new to the store, list by list */
     gs_resident_lists *outdated;
     bool applied;
 } gs_edit;

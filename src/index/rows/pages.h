@@ -11,11 +11,12 @@ typedef struct gs_page {
     int64_t capacity; /* rows that it has room for */
     bool on_host;     /* though the store is a card's */
     /* Only the writer reads the rest. */
-    uint64_t *removed;      /* a bit for each number; NULL for an entry that is free or borrowed */
+    bool is_borrowed;       /* its rows are the caller's, so closing it up would free nothing */
+    uint64_t *removed;      /* a bit for each number; NULL for a free entry, or a read-only store */
     uint64_t *dropped;      /* those bits at the last compaction, in the same allocation; or NULL */
     int64_t used, reserved; /* numbers that are given out, and those still to be committed */
     int64_t live;
-    gs_disk_file file; /* zeroed unless the store is on disk */
+    gs_disk_file file; /* zeroed unless it is a file of its own */
     int64_t synced;    /* the first rows of a kept file, which are durable, and */
     uint64_t checksum; /* theirs */
 } gs_page;

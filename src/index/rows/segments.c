@@ -98,6 +98,10 @@ void gs_segment_free(gs_context *context, gs_segment *segment) {
         context->backend->segment_free(context, segment);
 }
 
+void gs_segment_discard_codes(const gs_segment *segment) {
+    if (segment->chunk) gs_disk_discard(segment->chunk, segment->panels, piece_bytes(segment));
+}
+
 bool gs_segment_set_number(gs_row_ref ref, int64_t number, bool is_new) {
     gs_segment *segment = ref.segment;
     if (is_new && ref.row == 0) segment->first_number = number;

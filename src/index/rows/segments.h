@@ -25,6 +25,8 @@ GS_NODISCARD gs_status gs_list_segments_create(const gs_call *call, const gs_cod
                                                gs_error *err);
 /* Accepts NULL. */
 void gs_segment_free(gs_context *context, gs_segment *segment);
+/* Frees the disk space of its codes, if they lie in a working file. They will not be read again. */
+void gs_segment_discard_codes(const gs_segment *segment);
 /* Numbers a segment's rows in rising order. is_new says that no other thread can see the segment.
  */
 GS_NODISCARD bool gs_segment_set_number(gs_row_ref ref, int64_t number, bool is_new);

@@ -154,8 +154,31 @@ static gs_status publish(gs_row_store *store, const gs_call *call, table *t, gs_
     return GS_OK;
 }
 
+/* Cuts the rows into pages of the usual size, so that others can follow them. */
+static gs_status borrow_pages(gs_row_store *store, const gs_call *call, const char *values,
+                              int64_t rows, gs_error *err) {
+    if (!gs_row_store_table(store)) return GS_OK;
+    int64_t most = gs_row_store_page_rows(store);
+    gs_status status = gs_row_store_lengthen(store, call, gs_ceil_div(rows, most), err);
+    table *t = store->current;
+    for (int64_t at = 0; status == GS_OK && at * most < rows; at++) {
+        int64_t count = gs_min(most, rows - at * most);
+        uint64_t *removed = gs_alloc_zeroed(gs_ceil_div(count, 64), sizeof *removed);
+        if (!removed) return gs_fail_nomem(err, "rows");
+        t->pages[at] = (page){.memory.values = (char *)values + at * most * store->view.row_bytes,
+                              .capacity = count,
+                              .is_borrowed = true,
+                              .removed = removed,
+                              .reserved = count};
+        ((gs_row_page *)t->on_device)[at] = t->pages[at].memory;
+    }
+    gs_row_store_commit(store);
+    return status;
+}
+
 gs_status gs_row_store_borrow(gs_row_store *store, const gs_call *call, const void *values,
                               int64_t rows, gs_error *err) {
+    if (store->disk) return borrow_pages(store, call, values, rows, err);
     table *t = draft(store, 1);
     if (!t) return gs_fail_nomem(err, "rows");
     store->view.shift = ONE_PAGE_SHIFT;
@@ -214,7 +237,11 @@ static int64_t least_capacity(const gs_row_store *store) {
 gs_status gs_row_store_reserve(gs_row_store *store, const gs_call *call, int64_t count, bool grows,
                                int64_t *numbers, gs_error *err) {
     if (store->tail >= 0) count -= take_numbers(store, store->tail, count, &numbers);
-    if (count == 0) return GS_OK;
+    return count ? gs_row_store_reserve_more(store, call, count, grows, numbers, err) : GS_OK;
+}
+
+gs_status gs_row_store_reserve_more(gs_row_store *store, const gs_call *call, int64_t count,
+                                    bool grows, int64_t *numbers, gs_error *err) {
     int64_t most = gs_row_store_page_rows(store), least = grows ? store->rows / GROWTH_DIVISOR : 0;
     if (grows) least = gs_max(least, least_capacity(store));
     gs_status status = gs_row_store_lengthen(store, call, gs_ceil_div(count, most), err);
@@ -315,6 +342,7 @@ static bool is_due(const gs_row_store *store, int64_t at) {
     const page *p = &store->current->pages[at];
     int64_t held = gs_page_rows_held(p), room = p->capacity - held;
     int64_t spare = least_capacity(store) + GS_PANEL_ROWS;
+    if (p->is_borrowed) return false;
     return p->removed && ((held - p->live) * WASTE_DIVISOR > p->capacity ||
                           room > (store->rows ? store->rows + spare : 0));
 }
@@ -417,6 +445,12 @@ gs_status gs_row_store_move_page(gs_row_store *store, const gs_call *call, bool 
         free_tables(store, t);
     }
     return status;
+}
+
+void gs_row_store_discard(gs_row_store *store, int64_t number, int64_t count) {
+    page *p = &store->current->pages[number >> store->view.shift];
+    p->live -= count;
+    if (p->live == 0) gs_disk_unmap(store->disk, &p->file);
 }
 
 int64_t gs_row_store_run(gs_row_ref first, int64_t most, void **values) {

@@ -24,7 +24,7 @@ void gs_row_store_free(gs_row_store *store);
 void gs_row_store_put_on_disk(gs_row_store *store, gs_disk *disk, gs_row_format format);
 gs_disk *gs_row_store_disk(const gs_row_store *store); /* or NULL */
 /* Gives an empty store rows that the caller keeps, in host memory that its device can read,
- * numbered from 0. */
+ * numbered from 0. Only a store on a disk can change afterwards. */
 GS_NODISCARD gs_status gs_row_store_borrow(gs_row_store *store, const gs_call *call,
                                            const void *values, int64_t rows, gs_error *err);
 /* For gs_segment.store. NULL if the back end's codes are the rows, and the store stays empty. */
@@ -37,6 +37,10 @@ int64_t gs_row_store_page_rows(const gs_row_store *store);
  * grows is set. Commit or roll back before the next call. */
 GS_NODISCARD gs_status gs_row_store_reserve(gs_row_store *store, const gs_call *call, int64_t count,
                                             bool grows, int64_t *numbers, gs_error *err);
+/* The same for further rows of that change, which all go to new pages. */
+GS_NODISCARD gs_status gs_row_store_reserve_more(gs_row_store *store, const gs_call *call,
+                                                 int64_t count, bool grows, int64_t *numbers,
+                                                 gs_error *err);
 /* These two need the exclusive lock, if any other thread can see the store. */
 void gs_row_store_commit(gs_row_store *store);
 void gs_row_store_erase(gs_row_store *store, gs_row_ref ref);
@@ -54,6 +58,10 @@ GS_NODISCARD gs_status gs_row_store_move_page(gs_row_store *store, const gs_call
 bool gs_row_store_is_on_host(const gs_row_store *store);
 /* After a commit, frees what readers could see before it. */
 void gs_row_store_reclaim(gs_row_store *store);
+
+/* For a store that will only be freed: says that count rows of one page, of which number is one,
+ * will not be read again. A working file goes with its last row. */
+void gs_row_store_discard(gs_row_store *store, int64_t number, int64_t count);
 
 /* How many of a segment's rows from first on, at most most, lie side by side, and where on the
  * device. first is not removed, since the number of a removed row may by now be another's. */

@@ -155,6 +155,123 @@ CHECK(on_disk, same_changes_give_the_same_file_and_leave_nothing_behind) {
     }
 }
 
+static gs_status map_to_change(const char *path, const char *folder, gs_index **out) {
+    gs_open_options options = {
+        .struct_size = sizeof options, .mmap = true, .on_disk = true, .folder = folder};
+    return gs_index_load(path, &options, out, &trial.err);
+}
+
+CHECK(on_disk, mapped_file_changes_as_one_in_memory_and_is_not_copied) {
+    for (int64_t format = 0; format < COUNT_OF(STORAGES); format++) {
+        const char *folder = new_folder(), *path = path_in(folder, "index");
+        gs_index *first = create_in_memory(format_options(kind, format)), *mapped = NULL;
+        add(first, matrix_random(CLUSTERS, 3001, DIM));
+        REQUIRE_OK(gs_index_save(first, path, NULL, &trial.err));
+        image file = image_of_file(path);
+        gs_index *memory = image_open(file, FROM_STREAM);
+        REQUIRE_OK(map_to_change(path, folder, &mapped));
+        REQUIRE_EQ((int64_t)info_of(index_owned(mapped)).disk_bytes, 0);
+
+        matrix few = matrix_random(CLUSTERS, 20, DIM);
+        for (int i = 0; i < 2; i++) {
+            add(i ? mapped : memory, few);
+            remove_ids(i ? mapped : memory, ids_counting(5, 701, 4));
+        }
+        require_same_image(image_of(mapped), image_of(memory));
+        for (int turn = 0; turn < 10; turn++)
+            change_both(mapped, memory);
+        matrix queries = matrix_random(CLUSTERS, 5, DIM);
+        require_same_index(mapped, memory, queries);
+        require_same_index(image_open(image_of(mapped), FROM_STREAM), memory, queries);
+        require_same_image(image_of_file(path), file);
+    }
+}
+
+CHECK(on_disk, mapped_file_is_verified_before_it_can_change) {
+    const char *folder = new_folder(), *path = path_in(folder, "index");
+    gs_index *index = create_in_memory((gs_index_options){.kind = kind}), *mapped = NULL;
+    add(index, matrix_random(CLUSTERS, 2000, DIM));
+    size_t bytes = image_of(index).bytes;
+    for (size_t at = bytes / 20; at < bytes; at += bytes / 10) {
+        REQUIRE_OK(gs_index_save(index, path, NULL, &trial.err));
+        FILE *file = fopen(path, "r+b");
+        REQUIRE(file && fseek(file, (long)at, SEEK_SET) == 0, "cannot open %s", path);
+        int byte = fgetc(file);
+        fseek(file, (long)at, SEEK_SET);
+        fputc(byte ^ 1, file);
+        fclose(file);
+        REQUIRE_ERROR(map_to_change(path, folder, &mapped), GS_ERR_FORMAT, "damaged");
+    }
+}
+
+static gs_status write_to_stream(void *file, const void *data, size_t bytes, gs_error *err) {
+    (void)err;
+    return fwrite(data, 1, bytes, file) == bytes ? GS_OK : GS_ERR_IO;
+}
+
+CHECK(on_disk, writing_and_freeing_gives_the_same_file) {
+    for (int64_t format = 0; format < COUNT_OF(STORAGES); format++) {
+        const char *folder = new_folder(), *path = path_in(folder, "index");
+        gs_index *memory = create_in_memory(format_options(kind, format));
+        gs_index **disk = hold(create_in(folder, false, format_options(kind, format)));
+        for (int turn = 0; turn < 8; turn++)
+            change_both(*disk, memory);
+        FILE *file = fopen(path, "wb");
+        REQUIRE(file, "cannot open %s", path);
+        gs_status status =
+            gs_index_write_and_free(*disk, (gs_writer){write_to_stream, file}, NULL, &trial.err);
+        *disk = NULL;
+        fclose(file);
+        REQUIRE_OK(status);
+        require_same_image(image_of_file(path), image_of(memory));
+    }
+}
+
+typedef struct disk_gauge {
+    const gs_index *index;
+    size_t written, most;
+} disk_gauge;
+
+static gs_status measure_disk(void *user, const void *data, size_t bytes, gs_error *err) {
+    (void)data;
+    disk_gauge *gauge = user;
+    gs_index_info info = GS_INDEX_INFO_INIT;
+    gs_status status = gs_index_get_info(gauge->index, &info, err);
+    gauge->written += bytes;
+    if (gauge->written + info.disk_bytes > gauge->most)
+        gauge->most = gauge->written + info.disk_bytes;
+    return status;
+}
+
+CHECK_IVF(on_disk, working_files_go_as_they_are_written) {
+    enum { WIDE = 1024, PAGE_BYTES = 64 << 20, ROWS = 3 * PAGE_BYTES / (WIDE * 4), LISTS = 64 };
+    gs_index_options options = {.struct_size = sizeof options,
+                                .dim = WIDE,
+                                .kind = kind,
+                                .on_disk = true,
+                                .folder = new_folder()};
+    gs_index **index = hold(NULL);
+    REQUIRE_OK(gs_index_create(&options, index, &trial.err));
+    matrix centroids = matrix_random(NORMAL, LISTS, WIDE);
+    REQUIRE_OK(gs_index_set_centroids(*index, matrix_view(centroids), NULL, &trial.err));
+    gs_view rows = matrix_view(matrix_zeros(ROWS, WIDE));
+    id_list lists = ids_counting(0, 0, ROWS);
+    for (int64_t row = 0; row < ROWS; row++)
+        lists.values[row] = row * 27 % LISTS;
+    gs_add_options placed = {.struct_size = sizeof placed, .lists = ids_view(lists)};
+    REQUIRE_OK(gs_index_add(*index, rows, &placed, &trial.err));
+
+    /* The gauge cannot see the holes that the codes leave in their file. */
+    size_t codes = info_of(*index).disk_bytes - 3 * (size_t)PAGE_BYTES;
+    disk_gauge gauge = {.index = *index};
+    gs_status status =
+        gs_index_write_and_free(*index, (gs_writer){measure_disk, &gauge}, NULL, &trial.err);
+    *index = NULL;
+    REQUIRE_OK(status);
+    REQUIRE(gauge.most <= gauge.written + codes + PAGE_BYTES, "%zu bytes for a file of %zu",
+            gauge.most, gauge.written);
+}
+
 CHECK(on_disk, memory_holds_neither_rows_nor_their_codes) {
     enum { ROWS = 20000 };
     gs_index *index = index_owned(create_in(new_folder(), false, (gs_index_options){.kind = kind}));
@@ -372,4 +489,7 @@ CHECK_FLAT(on_disk, options_that_do_not_apply_are_refused) {
     gs_save_options save = {.struct_size = sizeof save, .checkpoint = true};
     REQUIRE_ERROR(gs_index_save(index, trial_file(), &save, &trial.err), GS_ERR_INVALID,
                   "keeps_rows");
+    gs_open_options both = {
+        .struct_size = sizeof both, .device = "cuda", .mmap = true, .on_disk = true};
+    REQUIRE_ERROR(gs_index_load(trial_file(), &both, &index, &trial.err), GS_ERR_INVALID, "cpu");
 }
