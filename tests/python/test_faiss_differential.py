@@ -129,6 +129,56 @@ def test_selectors(description):
     compare(program)
 
 
+def filled_alike(faiss, description):
+    """An index of 4,000 rows with the ids 0 to 3,999, whose lists no k-means has chosen."""
+    rows = np.random.default_rng(0).normal(size=(4000, D)).astype(np.float32)
+    index = faiss.index_factory(D, description)
+    if "IVF" in description:
+        index.quantizer.add(rows[: index.nlist])
+    index.train(rows)
+    index.add_with_ids(rows, np.arange(len(rows)))
+    return index
+
+
+def search_with(faiss, index, selector):
+    kind = faiss.SearchParametersIVF if hasattr(index, "nlist") else faiss.SearchParameters
+    return index.search(Q[:1], 5, params=kind(sel=selector))
+
+
+@pytest.mark.parametrize("description", ["IDMap,Flat", "IVF16,Flat"])
+def test_a_callback_is_asked_only_about_ids_that_faiss_would_ask_about(description):
+    def program(faiss):
+        index, is_odd = filled_alike(faiss, description), {id: id % 2 == 1 for id in range(4000)}
+        odd = faiss.PyCallbackIDSelector(is_odd.__getitem__)
+        removed = search_with(faiss, index, odd)[1][0]
+        index.remove_ids(removed)
+        for id in removed:
+            del is_odd[id]
+        yield Hits(search_with(faiss, index, odd))
+        few = faiss.IDSelectorBatch(np.r_[removed, 10:40, 9999])
+        yield Hits(search_with(faiss, index, faiss.IDSelectorAnd(few, odd)))
+        # The left side of a pair may guard the right side.
+        low, high = faiss.IDSelectorRange(0, 2000), faiss.IDSelectorRange(2000, 4000)
+        low_odd = faiss.PyCallbackIDSelector([id % 2 == 1 for id in range(2000)].__getitem__)
+        low_even = faiss.IDSelectorNot(low_odd)
+        yield Hits(search_with(faiss, index, faiss.IDSelectorAnd(low, low_odd)))
+        yield Hits(search_with(faiss, index, faiss.IDSelectorOr(high, low_even)))
+
+    compare(program)
+
+
+@pytest.mark.parametrize("description", ["IDMap,Flat", "IVF16,Flat"])
+def test_a_selector_is_not_changed_by_the_array_of_an_earlier_one(description):
+    def program(faiss):
+        index = filled_alike(faiss, description)
+        first, second = np.arange(60), np.arange(60)
+        yield Hits(search_with(faiss, index, faiss.IDSelectorArray(first)))
+        first += 100
+        yield Hits(search_with(faiss, index, faiss.IDSelectorArray(second)))
+
+    compare(program)
+
+
 @pytest.mark.parametrize("description", ["Flat", "SQfp16", "IDMap2,Flat", "IVF8,Flat"])
 def test_reconstruct(description):
     def program(faiss):

@@ -39,8 +39,8 @@ _LISTS_OF_NEW_ROWS = 4
 class ListedRows:
     """The serial numbers and ids in those lists of an IVF engine that have been probed.
 
-    A list is read once, and then outlasts changes. A row that has been removed since does no harm,
-    as the engine will not find it, and those added since are counted as part of every list.
+    A list is read once, and then outlasts changes. A row that has been removed since may pass, as
+    the engine will not find it, and those added since are counted as part of every list.
     """
 
     def __init__(self, engine: Engine, naming: Naming, version: object) -> None:
@@ -66,6 +66,9 @@ class ListedRows:
         if first_new < store._next_serial:
             pieces.append(self._with_ids(store.added_since(first_new)))
         ids, serials = np.concatenate(pieces, axis=1)
+        if selector._calls_back():
+            present = self._engine.contains(serials)
+            ids, serials = ids[present], serials[present]
         passed = selector._mask(ids.astype(np.int64, copy=False))
         return serials.compress(passed).astype(np.int64, copy=False), len(ids)
 
@@ -172,7 +175,8 @@ class Selection:
             most = math.isqrt(hits * rows)
         members = selector._members(most) if most >= 0 else None
         if members is not None:
-            self._allowed = self._naming.every(members)
+            # These may be the user's own array, which can change while this selection is kept.
+            self._allowed = self._naming.every(members).copy()
         elif self.credit <= 0:
             serials, ids = self._naming.columns()
             self._allowed = _subset(serials, selector._mask(ids))

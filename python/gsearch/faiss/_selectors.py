@@ -43,6 +43,10 @@ class IDSelector(Fields):
         """About the time that ``_mask`` takes for an id, where a range's is 1."""
         return 100
 
+    def _calls_back(self) -> bool:
+        """Whether ``_mask`` runs the user's code, which may fail on an id that no row has."""
+        return type(self)._mask is IDSelector._mask
+
 
 class IDSelectorAll(IDSelector):
     """Every id."""
@@ -190,6 +194,9 @@ class IDSelectorNot(IDSelector):
     def _cost(self) -> int:
         return self._inner._cost()
 
+    def _calls_back(self) -> bool:
+        return self._inner._calls_back()
+
 
 class _Pair(IDSelector):
     _combine: np.ufunc
@@ -198,13 +205,22 @@ class _Pair(IDSelector):
         self._sides = checked(lhs), checked(rhs)
 
     def _mask(self, ids: Int64s) -> Mask:
-        mask: Mask = self._combine(*(side._mask(ids) for side in self._sides))
+        left, right = self._sides
+        mask: Mask = left._mask(ids)
+        if right._calls_back() and self._combine is not np.logical_xor:
+            # As in FAISS, the user's code is asked only where the left side leaves the answer open.
+            places = (mask if self._combine is np.logical_and else ~mask).nonzero()[0]
+            mask[places] = right._mask(ids[places])
+        else:
+            mask = self._combine(mask, right._mask(ids))
         return mask
 
     def _state(self) -> Hashable:
         return type(self), *(side._state() for side in self._sides)
 
     def _members(self, most: int) -> Int64s | None:
+        if self._calls_back():  # The ids that a side lists need not be in the index.
+            return None
         listed = [ids for side in self._sides if (ids := side._members(most)) is not None]
         if len(listed) < (1 if self._combine is np.logical_and else 2):
             return None
@@ -213,6 +229,9 @@ class _Pair(IDSelector):
 
     def _cost(self) -> int:
         return sum(side._cost() for side in self._sides)
+
+    def _calls_back(self) -> bool:
+        return any(side._calls_back() for side in self._sides)
 
 
 class IDSelectorAnd(_Pair):
