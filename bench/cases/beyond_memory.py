@@ -26,7 +26,7 @@ BATCH_ROWS = 10_000
 COLD_QUERIES = 100
 PAGE, SECTOR = 4096, 512
 # The parts that need an index in memory, or that grow a collection, take at most this many rows.
-MOST_COMPARED_ROWS = 1_000_000
+MOST_COMPARED_ROWS = 500_000
 COPY_STEP, MOST_COPIED_BYTES = 4 << 20, 4 << 30
 # A made row lies between two of the set's, up to this share of the way from one to the other.
 MOST_MIX = 0.4
@@ -103,6 +103,7 @@ def _copy_seconds(path: Path) -> float:
     is scaled from its first bytes, since the disk may have no room for two."""
     size, copy = path.stat().st_size, path.with_suffix(".copy")
     steps = min(size, MOST_COPIED_BYTES) // COPY_STEP + 1
+    os.sync()  # the disk may still be busy with what came before
     _evict(path, 0, steps * COPY_STEP)
     began = time.perf_counter()
     with path.open("rb") as source, copy.open("wb") as target:

@@ -11,6 +11,8 @@ typedef struct gs_row_refs {
     int64_t *ids, *lists;
     int64_t count;
     bool unchecked; /* as in gs_inverted_lists */
+    gs_disk *disk;  /* NULL unless the three arrays are in */
+    gs_disk_file file;
 } gs_row_refs;
 
 /* Makes room for this many rows, and holds none. Release it whatever the outcome. */
@@ -20,6 +22,10 @@ void gs_row_refs_append(gs_row_refs *stored, const gs_segment_view *view, int64_
 /* Every row that is not removed, list by list. */
 GS_NODISCARD gs_status gs_inverted_lists_refs(const gs_inverted_lists *inverted, gs_row_refs *out,
                                               gs_error *err);
+/* The same for training, which holds two sets of codes meanwhile. So if the rows are on a disk, a
+ * long list of them goes there too. */
+GS_NODISCARD gs_status gs_inverted_lists_training_refs(const gs_inverted_lists *inverted,
+                                                       gs_row_refs *out, gs_error *err);
 gs_row_reader gs_row_refs_reader(const gs_row_refs *stored, const gs_work *work,
                                  gs_row_format format);
 void gs_row_refs_release(gs_row_refs *stored);

@@ -109,7 +109,8 @@ static int64_t lists_due(const addition *a, const gs_history *history) {
 }
 
 static gs_status list_kept_rows(const addition *a, gs_row_refs *out, gs_error *err) {
-    if (a->replaced_count == 0) return gs_inverted_lists_refs(a->index->inverted, out, err);
+    if (a->replaced_count == 0)
+        return gs_inverted_lists_training_refs(a->index->inverted, out, err);
     gs_id_set replaced = {.ids = a->reader->ids, .count = a->reader->count};
     gs_id_set removed = {.ids = a->remove.values, .count = a->remove.count};
     gs_filter *filter = NULL;

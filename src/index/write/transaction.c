@@ -70,7 +70,7 @@ gs_status gs_transaction_move_all(gs_transaction *transaction, gs_centroids *cen
                                   gs_error *err) {
     const gs_index *index = transaction->index;
     gs_row_refs stored;
-    gs_status status = gs_inverted_lists_refs(index->inverted, &stored, err);
+    gs_status status = gs_inverted_lists_training_refs(index->inverted, &stored, err);
     gs_row_reader reader = gs_row_refs_reader(&stored, transaction->work, index->format);
     if (status == GS_OK)
         status = gs_transaction_rebuild(transaction, &reader, 1, centroids, err);
@@ -85,7 +85,8 @@ gs_status gs_transaction_train(gs_transaction *transaction, gs_row_reader *vecto
                                gs_error *err) {
     const gs_index *index = transaction->index;
     gs_row_refs stored = {0};
-    gs_status status = vectors ? GS_OK : gs_inverted_lists_refs(index->inverted, &stored, err);
+    gs_status status =
+        vectors ? GS_OK : gs_inverted_lists_training_refs(index->inverted, &stored, err);
     gs_row_reader reader = gs_row_refs_reader(&stored, transaction->work, index->format);
     gs_centroids *centroids = NULL;
     if (status == GS_OK)
