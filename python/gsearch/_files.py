@@ -106,7 +106,7 @@ def import_faiss(
     renumber: bool = False,
     scratch_bytes: int | None = None,
 ) -> Index:
-    """Opens a FAISS Flat, IVF or HNSW Flat file, with its ids and any centroids and lists.
+    """Opens a FAISS Flat, IVF or HNSW Flat file, binary or not, with its ids and any lists.
 
     metric and storage replace the file's own: say ``"cosine"`` if its inner product meant that.
     With renumber the ids are 0 to n - 1 in the file's order, for a file whose own ids repeat or are

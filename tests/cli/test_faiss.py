@@ -80,6 +80,50 @@ def test_from_faiss_and_back(factory, metric, ids):
         assert_same_answers(faiss.read_index("y.faiss"), "x.faiss", nprobe)
 
 
+@pytest.mark.parametrize("factory", ["BFlat", "BHNSW4", "BIVF12", "BIVF12_HNSW4"])
+@pytest.mark.parametrize("wrapper", [None, "IndexBinaryIDMap", "IndexBinaryIDMap2"])
+def test_binary_indexes_open_with_their_ids_and_lists(factory, wrapper):
+    rows = np.random.default_rng(2).integers(0, 256, (len(X), 9), np.uint8)
+    inner = faiss.index_binary_factory(72, factory)
+    index = getattr(faiss, wrapper)(inner) if wrapper else inner
+    ids = IDS if wrapper else np.arange(len(X))
+    index.train(rows)
+    index.add_with_ids(rows, ids) if wrapper else index.add(rows)
+    faiss.write_index_binary(index, "x.faiss")
+    run("convert", "x.faiss", "a.gsi")
+    assert (info("a.gsi")["metric"], info("a.gsi")["rows"]) == ("hamming", len(X))
+
+    queries, met, flags = rows[:20] ^ 1, [np.arange(len(X))] * 20, []
+    if "IVF" in factory:
+        # Of the centroids that tie, gsearch takes the first.
+        centroids = inner.quantizer.reconstruct_n(0, 12)
+        firsts = np.unpackbits(queries[:, None] ^ centroids, axis=2).sum(axis=2).argmin(axis=1)
+        lists = inner.invlists
+        met = [faiss.rev_swig_ptr(lists.get_ids(n), lists.list_size(n)) for n in firsts.tolist()]
+        flags = ["--nprobe", 1]
+    found = hits("a.gsi", save("q.npy", queries), "-k", 5, *flags)
+    for number, (query, some) in enumerate(zip(queries, met, strict=True)):
+        distances = np.unpackbits(rows[some] ^ query, axis=1).sum(axis=1)
+        best = sorted(zip(distances.tolist(), ids[some].tolist(), strict=True))[:5]
+        assert [(hit[1], hit[0]) for hit in found[number]] == best
+
+
+def test_binary_files_that_cannot_be_read_say_why():
+    index = faiss.IndexBinaryFlat(16)
+    index.add(np.zeros((3, 2), np.uint8))
+    sound = bytes(faiss.serialize_index_binary(index))
+    for data, words in [
+        (sound[:-1], "cut short"),
+        (sound[:4] + struct.pack("<i", 24) + sound[8:], "bits in a code"),
+        (b"IBMp" + sound[4:25] + bytes(faiss.serialize_index(faiss.IndexFlatL2(2))), "IxF2"),
+        (bytes(faiss.serialize_index_binary(faiss.IndexBinaryHash(16, 4))), "binary hash"),
+    ]:
+        Path("x.faiss").write_bytes(data)
+        assert words in refusal("convert", "x.faiss", "a.gsi")
+    Path("x.faiss").write_bytes(sound)
+    assert "holds bit vectors" in refusal("convert", "x.faiss", "a.gsi", "--metric", "l2")
+
+
 def test_a_graph_opens_for_its_rows():
     made("IDMap,HNSW4", IP, IDS)
     run("convert", "x.faiss", "a.gsi")

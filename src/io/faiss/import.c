@@ -57,6 +57,7 @@ static float load_f32(const gs_faiss_file *file, int64_t at) {
 }
 
 static float decode_value(const gs_faiss_file *file, const char *code, int64_t d) {
+    if (gs_faiss_is_binary(file)) return (uint8_t)code[d];
     if (file->codes == GS_U8) {
         /* A byte stands for the middle of one of 255 steps across its column's range. */
         float share = ((float)(uint8_t)code[d] + 0.5f) / 255;
@@ -139,8 +140,9 @@ static gs_status set_centroids(importer *im, gs_error *err) {
     const gs_faiss_file *file = &im->file;
     im->centroids = gs_alloc(file->lists * file->dim, sizeof *im->centroids);
     if (!im->centroids) return gs_fail_nomem(err, "centroids");
-    memcpy(im->centroids, file->data + file->centroids_at,
-           (size_t)(file->lists * file->dim) * sizeof *im->centroids);
+    for (int64_t i = 0; i < file->lists * file->dim; i++)
+        im->centroids[i] = gs_faiss_is_binary(file) ? (uint8_t)file->data[file->centroids_at + i]
+                                                    : load_f32(file, file->centroids_at + 4 * i);
     gs_view view = gs_view_matrix(im->centroids, GS_F32, file->lists, file->dim);
     gs_status status = gs_index_set_centroids(im->index, view, NULL, err);
     if (status != GS_OK) gs_error_locate(err, file->name, 0);
@@ -160,15 +162,22 @@ static gs_status create_index(importer *im, gs_error *err) {
             "gives the same neighbours, with similarities in place of distances",
             file->name);
     gs_index_options options = GS_INDEX_OPTIONS_INIT;
-    options.dim = file->dim;
+    bool is_binary = gs_faiss_is_binary(file);
+    options.dim = is_binary ? 8 * file->dim : file->dim;
     options.kind = file->lists ? GS_KIND_IVF : GS_KIND_FLAT;
     options.lists = file->lists;
     options.metric = file->normalizes ? GS_METRIC_COSINE : file->metric;
     /* Only f32 holds a residual plus its centroid, or a step in a column's range, exactly. */
     options.storage = file->codes == GS_U8 || file->residuals ? GS_F32 : file->codes;
+    if (is_binary) options.storage = GS_BIT;
     if (given->metric) options.metric = *given->metric;
     if (given->storage) options.storage = *given->storage;
-    if (options.metric == GS_METRIC_HAMMING)
+    if (is_binary && (options.metric != GS_METRIC_HAMMING || options.storage != GS_BIT))
+        return gs_fail(
+            err, GS_ERR_UNSUPPORTED,
+            "%s: holds bit vectors, which take only the metric hamming and the storage bit",
+            file->name);
+    if (!is_binary && options.metric == GS_METRIC_HAMMING)
         return gs_fail(err, GS_ERR_UNSUPPORTED,
                        "%s: holds floats, and hamming applies only to bit vectors", file->name);
     options.device = given->device;

@@ -46,6 +46,8 @@ const char *gs_faiss_index_name(const char *code) {
                                     {"IwFd", "IVF Flat dedup"},
                                     {"IvFl IvFL IvSQ IvPQ", "IVF in an old layout"},
                                     {"IBxF IBwF IBHf IBMp IBM2", "binary vectors"},
+                                    {"IBHh IBHm", "binary hash"},
+                                    {"IBFf", "binary from float"},
                                     {0}};
     return find(indexes, code);
 }

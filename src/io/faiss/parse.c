@@ -20,7 +20,8 @@ typedef struct parser {
 } parser;
 
 typedef struct header {
-    int64_t at, dim, rows, metric;
+    int64_t at, dim, rows;
+    gs_metric metric;
     bool trained;
 } header;
 
@@ -83,6 +84,11 @@ static bool is(code value, const char *text) {
     return memcmp(value.bytes, text, sizeof value.bytes) == 0;
 }
 
+/* Whether it is the code of a float index, or in a binary index's file that of its counterpart. */
+static bool is_either(const parser *p, code value, const char *of_floats, const char *of_bits) {
+    return is(value, gs_faiss_is_binary(p->file) ? of_bits : of_floats);
+}
+
 /* A vector is a count and then its items. */
 static int64_t skip_vector(parser *p, const char *what, int64_t item_bytes, int64_t *count) {
     *count = read_integer(p, "a count", 8);
@@ -97,25 +103,38 @@ static void refuse(parser *p, const char *what, code value, const char *name) {
     if (name)
         fail(p, GS_ERR_UNSUPPORTED,
              "FAISS %s '%s' (%s) is not supported; gsearch reads Flat and IVF, in f32, "
-             "SQ8, SQfp16 or SQbf16, and HNSW Flat",
+             "SQ8, SQfp16, SQbf16 or bits, and HNSW Flat",
              what, shown, name);
     else
         fail(p, GS_ERR_FORMAT, "unknown FAISS %s '%s' (bytes %02x %02x %02x %02x)", what, shown,
              b[0], b[1], b[2], b[3]);
 }
 
+static header read_binary_header(parser *p) {
+    header h = {.at = p->at, .metric = GS_METRIC_HAMMING};
+    int64_t bits = read_integer(p, "a header", 4);
+    h.dim = read_integer(p, "a header", 4);
+    expect(p, "the bits in a code", 8 * h.dim, bits);
+    h.rows = read_integer(p, "a header", 8);
+    h.trained = read_integer(p, "a header", 1) != 0;
+    skip(p, "a header", 1, 4); /* a metric, which FAISS ignores */
+    return h;
+}
+
 static header read_header(parser *p) {
+    if (gs_faiss_is_binary(p->file)) return read_binary_header(p);
     header h = {.at = p->at};
     h.dim = read_integer(p, "a header", 4);
     h.rows = read_integer(p, "a header", 8);
     skip(p, "a header", 2, 8);
     h.trained = read_integer(p, "a header", 1) != 0;
-    h.metric = read_integer(p, "a header", 4);
-    if (h.metric != GS_FAISS_METRIC_IP && h.metric != GS_FAISS_METRIC_L2) {
-        const char *name = gs_faiss_metric_name(h.metric);
+    int64_t metric = read_integer(p, "a header", 4);
+    h.metric = metric == GS_FAISS_METRIC_IP ? GS_METRIC_IP : GS_METRIC_L2;
+    if (metric != GS_FAISS_METRIC_IP && metric != GS_FAISS_METRIC_L2) {
+        const char *name = gs_faiss_metric_name(metric);
         fail(p, GS_ERR_UNSUPPORTED,
-             "FAISS metric %" PRId64 " (%s) is not supported; expected inner product or L2",
-             h.metric, name ? name : "unknown");
+             "FAISS metric %" PRId64 " (%s) is not supported; expected inner product or L2", metric,
+             name ? name : "unknown");
     }
     return h;
 }
@@ -133,24 +152,26 @@ static header read_sizes(parser *p) {
              "the file is cut short or damaged: %" PRId64 " bytes cannot hold the %" PRId64
              " rows of dim %" PRId64 " that its header states",
              p->file->bytes, h.rows, h.dim);
-    return p->status == GS_OK ? h : (header){.dim = 1};
+    return p->status == GS_OK ? h : (header){.dim = 1, .metric = h.metric};
 }
 
 static header read_top_sizes(parser *p) {
     header h = read_sizes(p);
     p->file->dim = h.dim;
     p->file->rows = h.rows;
-    p->file->metric = h.metric == GS_FAISS_METRIC_IP ? GS_METRIC_IP : GS_METRIC_L2;
+    p->file->metric = h.metric;
     return h;
 }
 
-static bool is_flat(code type) {
+static bool is_flat(const parser *p, code type) {
+    if (gs_faiss_is_binary(p->file)) return is(type, "IBxF");
     return is(type, "IxF2") || is(type, "IxFI") || is(type, "IxFl");
 }
 
-static int64_t skip_floats(parser *p, header h) {
-    int64_t count, at = skip_vector(p, "vectors", 4, &count);
-    expect(p, "the count of floats", count, h.rows * h.dim);
+static int64_t skip_flat_rows(parser *p, header h) {
+    bool is_binary = gs_faiss_is_binary(p->file);
+    int64_t count, at = skip_vector(p, "vectors", is_binary ? 1 : 4, &count);
+    expect(p, is_binary ? "the count of bytes" : "the count of floats", count, h.rows * h.dim);
     return at;
 }
 
@@ -186,7 +207,7 @@ static void parse_quantized_flat(parser *p) {
 /* Steps over the links of an HNSW Flat index, to the Flat index that holds its rows. Gives the type
  * of that, or type itself if it is no graph's. */
 static code skip_graph(parser *p, code type) {
-    if (!is(type, "IHNf")) return type;
+    if (!is_either(p, type, "IHNf", "IBHf")) return type;
     static const int64_t item_bytes[] = {8, 4, 4, 8, 4};
     int64_t count;
     read_header(p);
@@ -194,7 +215,7 @@ static code skip_graph(parser *p, code type) {
         skip_vector(p, "a graph", item_bytes[i], &count);
     skip(p, "a graph's settings", 5, 4);
     type = read_code(p);
-    if (!is_flat(type))
+    if (!is_flat(p, type))
         refuse(p, "storage of a graph", type,
                is(type, "null") ? "no rows" : gs_faiss_index_name(type.bytes));
     return type;
@@ -210,13 +231,13 @@ static void parse_ivf_header(parser *p) {
     file->nprobe = read_integer(p, "nprobe", 8);
 
     code type = skip_graph(p, read_code(p));
-    if (!is_flat(type)) refuse(p, "centroid index", type, gs_faiss_index_name(type.bytes));
+    if (!is_flat(p, type)) refuse(p, "centroid index", type, gs_faiss_index_name(type.bytes));
     header centroids = read_sizes(p);
     expect(p, "the centroids' dim", centroids.dim, file->dim);
-    file->quantizer_metric = centroids.metric == GS_FAISS_METRIC_IP ? GS_METRIC_IP : GS_METRIC_L2;
+    file->quantizer_metric = centroids.metric;
     file->trained = centroids.rows > 0 || file->rows > 0;
     if (file->trained) expect(p, "the number of centroids", centroids.rows, file->lists);
-    file->centroids_at = skip_floats(p, centroids);
+    file->centroids_at = skip_flat_rows(p, centroids);
 
     int64_t direct_map = read_integer(p, "the direct map", 1), count;
     if (direct_map > 2)
@@ -272,7 +293,7 @@ static void parse_lists(parser *p) {
 
 static void parse_ivf(parser *p, code type) {
     parse_ivf_header(p);
-    if (!is(type, "IwFl")) {
+    if (!is_either(p, type, "IwFl", "IBwF")) {
         parse_quantizer(p);
         expect(p, "the code size", read_integer(p, "a code size", 8), gs_faiss_code_bytes(p->file));
         p->file->residuals = is(type, "IwSQ") || read_integer(p, "by_residual", 1) != 0;
@@ -301,21 +322,23 @@ static int64_t parse_transforms(parser *p, int64_t dim) {
 
 static void parse_index(parser *p, int depth) {
     gs_faiss_file *file = p->file;
+    bool is_binary = gs_faiss_is_binary(file);
     if (depth > MAX_NESTING) fail(p, GS_ERR_LIMIT, "indexes nest more than %d deep", MAX_NESTING);
     code type = skip_graph(p, read_code(p));
-    if (is_flat(type)) {
-        file->codes_at = skip_floats(p, read_top_sizes(p));
-    } else if (is(type, "IxSQ")) {
+    if (is_flat(p, type)) {
+        file->codes_at = skip_flat_rows(p, read_top_sizes(p));
+    } else if (!is_binary && is(type, "IxSQ")) {
         parse_quantized_flat(p);
-    } else if (is(type, "IwFl") || is(type, "IwSq") || is(type, "IwSQ")) {
+    } else if (is_either(p, type, "IwFl", "IBwF") ||
+               (!is_binary && (is(type, "IwSq") || is(type, "IwSQ")))) {
         parse_ivf(p, type);
-    } else if (is(type, "IxPT")) {
+    } else if (!is_binary && is(type, "IxPT")) {
         int64_t dim = parse_transforms(p, read_header(p).dim);
         parse_index(p, depth + 1);
         expect(p, "the transform's dim", dim, file->dim);
-    } else if (is(type, "IxMp") || is(type, "IxM2")) {
+    } else if (is_either(p, type, "IxMp", "IBMp") || is_either(p, type, "IxM2", "IBM2")) {
         if (file->id_map) fail(p, GS_ERR_UNSUPPORTED, "an id map inside another is not supported");
-        file->id_map = is(type, "IxMp") ? GS_FAISS_ID_MAP : GS_FAISS_ID_MAP2;
+        file->id_map = is_either(p, type, "IxMp", "IBMp") ? GS_FAISS_ID_MAP : GS_FAISS_ID_MAP2;
         read_header(p);
         parse_index(p, depth + 1);
         int64_t count;
@@ -339,7 +362,9 @@ static void skip_appendix(parser *p) {
 gs_status gs_faiss_parse(gs_faiss_file *file, gs_error *err) {
     if (file->bytes == 0) return gs_fail(err, GS_ERR_FORMAT, "%s: the file is empty", file->name);
     parser p = {.file = file, .err = err};
-    file->codes = GS_F32;
+    bool is_binary = file->bytes >= 2 && memcmp(file->data, "IB", 2) == 0;
+    file->codes = is_binary ? GS_U8 : GS_F32;
+    file->metric = is_binary ? GS_METRIC_HAMMING : GS_METRIC_L2;
     parse_index(&p, 0);
     if (!file->id_map) file->id_map = GS_FAISS_ID_MAP_NONE;
     skip_appendix(&p);

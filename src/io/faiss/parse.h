@@ -16,7 +16,7 @@ typedef struct gs_faiss_file {
     int64_t bytes;
 
     int64_t dim, rows;
-    gs_metric metric;  /* l2 or ip */
+    gs_metric metric;  /* l2 or ip; or hamming in a binary index, whose dim counts bytes */
     bool normalizes;   /* queries are scaled to unit length */
     gs_dtype codes;    /* a code is dim values of f32, f16, bf16 or u8 */
     int64_t ranges_at; /* u8: the f32 at which each column's range starts, and then each width */
@@ -36,6 +36,10 @@ typedef struct gs_faiss_file {
 
 /* The caller sets name, data and bytes, and zeroes the rest. Nothing is allocated. */
 GS_NODISCARD gs_status gs_faiss_parse(gs_faiss_file *file, gs_error *err);
+
+static inline bool gs_faiss_is_binary(const gs_faiss_file *file) {
+    return file->metric == GS_METRIC_HAMMING;
+}
 
 int64_t gs_faiss_load_i64(const gs_faiss_file *file, int64_t at);
 /* The number and the size of the nth list whose size an IVF file states. */
