@@ -17,6 +17,7 @@ static constexpr gs_backend make_table() {
     table.release_lent = op::release_lent;
     table.trim = op::trim;
     table.has_room = op::has_room;
+    table.keep_only_bit_codes = op::keep_only_bit_codes;
     table.alloc_on_host = op::alloc_on_host;
     table.release_on_host = op::release_on_host;
     table.copy = op::copy;

@@ -26,6 +26,7 @@ GS_DECLARE_OP(release);
 GS_DECLARE_OP(release_lent);
 GS_DECLARE_OP(trim);
 GS_DECLARE_OP(has_room);
+GS_DECLARE_OP(keep_only_bit_codes);
 GS_DECLARE_OP(alloc_on_host);
 GS_DECLARE_OP(release_on_host);
 GS_DECLARE_OP(copy);

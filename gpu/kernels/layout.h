@@ -13,13 +13,16 @@ constexpr int kStrip = 256;
 struct Format {
     int dim;
     int padded; /* dim rounded up to 8, so that every row we own starts on 16 bytes */
-    int units;  /* of 16 int8 codes; 0 for bit vectors, and if the rows are too wide to have any */
+    int units; /* of 16 int8 codes; 0 without has_codes, and if the rows are too wide to have any */
     gs_metric metric;
     gs_dtype storage;
     float limit; /* of the row type */
+    /* FP16 and int8 ones, for the screens. Bit vectors have none, nor has an index that keeps only
+     * its bit codes on the card. A scan then scores every row. */
+    bool has_codes;
 
-    /* Bit vectors have none: every row is scored, by hamming.cu. */
-    GS_HOST_DEVICE bool has_codes() const { return storage != GS_BIT; }
+    /* These have kernels of their own, in hamming.cu. */
+    GS_HOST_DEVICE bool is_bit_vector() const { return storage == GS_BIT; }
 };
 
 /* A key is a distance turned so that smaller is better: ip and cosine are negated. Given the dot
@@ -56,7 +59,7 @@ struct Store {
     int64_t capacity; /* a multiple of 16, which aligns each array */
 
     GS_HOST_DEVICE static int64_t row_bytes(Format format) {
-        return format.has_codes() ? 40 + 2 * format.padded + 16 * format.units : 24;
+        return format.has_codes ? 40 + 2 * format.padded + 16 * format.units : 24;
     }
     GS_HOST_DEVICE RowTerms *terms() const { return array<RowTerms>(0); }
     GS_HOST_DEVICE int64_t *ids() const { return array<int64_t>(8); }

@@ -34,14 +34,13 @@ class StoredRow {
   public:
     __device__ StoredRow(Format row_format, gs_row_table rows, int64_t number)
         : format(row_format), values(gs_row_address(rows, number)),
-          form(format.storage == GS_I8
-                   ? *reinterpret_cast<const gs_i8_form *>(values + format.padded)
-                   : gs_i8_form{1, 0}) {}
+          form(format.storage == GS_I8 ? *reinterpret_cast<const gs_i8_form *>(values)
+                                       : gs_i8_form{1, 0}) {}
 
     __device__ float4 operator()(int quad) const {
         if (format.storage == GS_F32) return __ldg(reinterpret_cast<const float4 *>(values) + quad);
         if (format.storage == GS_I8) {
-            uint32_t codes = __ldg(reinterpret_cast<const uint32_t *>(values) + quad);
+            uint32_t codes = __ldg(reinterpret_cast<const uint32_t *>(values + sizeof form) + quad);
             auto at = [&](int shift) { return gs_i8_decode(form, int8_t(codes >> shift)); };
             return make_float4(at(0), at(8), at(16), at(24));
         }

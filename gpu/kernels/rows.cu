@@ -46,14 +46,14 @@ static __device__ void store_row(Format format, const FloatRows &rows, int64_t r
         uint4 bits = make_uint4(rounding.bits(x.x), rounding.bits(x.y), rounding.bits(x.z),
                                 rounding.bits(x.w));
         if (format.storage == GS_I8)
-            reinterpret_cast<uint32_t *>(values)[quad] =
+            reinterpret_cast<uint32_t *>(values + sizeof(gs_i8_form))[quad] =
                 bits.x | bits.y << 8 | bits.z << 16 | bits.w << 24;
         else
             reinterpret_cast<uint2 *>(values)[quad] =
                 make_uint2(bits.x | bits.y << 16, bits.z | bits.w << 16);
     }
     if (format.storage == GS_I8 && lane_index() == 0)
-        *reinterpret_cast<gs_i8_form *>(values + format.padded) = rounding.form;
+        *reinterpret_cast<gs_i8_form *>(values) = rounding.form;
 }
 
 static __global__ void write_kernel(Coding coding, FloatRows rows, const RowRef *refs,
@@ -63,6 +63,11 @@ static __global__ void write_kernel(Coding coding, FloatRows rows, const RowRef 
         const RowRef ref = refs[row];
         const Store store = ref.store;
         if (table.pages) store_row(format, rows, row, gs_row_address(table, ref.number));
+        if (lane_index() == 0) {
+            store.ids()[ref.row] = ref.id;
+            store.numbers()[ref.row] = ref.number;
+        }
+        if (!format.has_codes) continue;
         const CentredVector centred(coding, rows, row, false);
         const QueryTerms terms = encode(centred, &store.codes(format)(ref.row, 0));
         const gs_point point =
@@ -70,8 +75,6 @@ static __global__ void write_kernel(Coding coding, FloatRows rows, const RowRef 
         if (lane_index() != 0) continue;
         store.int8_terms(format)[ref.row] = row_terms_of(format, point);
         store.terms()[ref.row] = {terms.bias, terms.scale};
-        store.ids()[ref.row] = ref.id;
-        store.numbers()[ref.row] = ref.number;
     }
 }
 
@@ -105,20 +108,20 @@ cudaError_t launch_round(cudaStream_t stream, Format format, FloatRows rows,
 
 cudaError_t launch_write(cudaStream_t stream, Coding coding, FloatRows rows, const RowRef *refs,
                          gs_row_table table) {
-    if (!coding.format.has_codes())
+    if (coding.format.is_bit_vector())
         return launch_write_bit_rows(stream, coding.format, rows, refs, table);
     return launch(write_kernel, rows.count(), kWarp, stream, coding, rows, refs, table);
 }
 
 cudaError_t launch_read(cudaStream_t stream, Format format, gs_row_table table, const RowRef *refs,
                         FloatRows rows) {
-    if (!format.has_codes()) return launch_read_bit_rows(stream, table, refs, rows.narrow);
+    if (format.is_bit_vector()) return launch_read_bit_rows(stream, table, refs, rows.narrow);
     return launch(read_kernel, rows.count(), kWarp, stream, format, table, refs, rows);
 }
 
 cudaError_t launch_encode_queries(cudaStream_t stream, Coding coding, FloatRows queries,
                                   View<uint4, 2> codes, QueryTerms *terms) {
-    if (!coding.format.has_codes())
+    if (coding.format.is_bit_vector())
         return launch_pack_queries(stream, coding.format, queries, codes);
     return launch(encode_queries_kernel, queries.count(), kWarp, stream, coding, queries, codes,
                   terms);

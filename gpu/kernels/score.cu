@@ -116,7 +116,7 @@ static __global__ void __launch_bounds__(kBlock)
 }
 
 cudaError_t launch_score(cudaStream_t stream, const Pass &pass, Split split) {
-    if (!pass.format.has_codes()) return launch_score_hamming(stream, pass, split);
+    if (pass.format.is_bit_vector()) return launch_score_hamming(stream, pass, split);
     return launch(pass.query_terms ? score_codes_kernel : score_exact_kernel,
                   pass.queries.count() * split.slices(), kBlock, stream, pass, split);
 }

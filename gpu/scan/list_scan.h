@@ -23,7 +23,7 @@ class ListScan {
     /* Scores are products of codes if screened, and else exact keys. reader_bytes is what the
      * reader needs for each query of a batch. */
     void start(bool screened, int64_t reader_bytes);
-    bool can_screen() const { return session.paths & GS_PATH_CUBLAS && pass.format.has_codes(); }
+    bool can_screen() const { return session.paths & GS_PATH_CUBLAS && pass.format.has_codes; }
     bool next_batch();
     bool next_pass();
 
@@ -40,7 +40,7 @@ class ListScan {
 
   private:
     bool is_probed() const { return job.probe_offsets != nullptr; }
-    bool encodes_queries() const { return is_screened || !pass.format.has_codes(); }
+    bool encodes_queries() const { return is_screened || pass.format.is_bit_vector(); }
     int64_t passes() const { return is_probed() ? 1 : table.lists.size(); }
     int64_t score_budget() const;
     void size_windows();

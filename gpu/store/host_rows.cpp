@@ -8,16 +8,20 @@
 
 namespace gs::gpu {
 
-gs_status op::has_room(gs_context *context, gs_row_format row_format, int64_t stored_rows,
-                       int64_t coded_rows, bool *out, gs_error *err) {
+gs_status op::has_room(gs_context *context, gs_row_format row_format, gs_card_rows rows, bool *out,
+                       gs_error *err) {
     const Format format = format_of(row_format);
     Session session(context, err);
     size_t free_bytes = 0, total_bytes = 0;
     GS_CUDA(session, cudaMemGetInfo(&free_bytes, &total_bytes));
-    const int64_t code_bytes = Store::row_bytes(format) + INT64_C(4) * Store::bit_words(format);
-    const double needed = double(stored_rows) * double(op::row_bytes(row_format)) +
-                          double(coded_rows) * double(code_bytes) +
-                          double(session.context.default_scratch_bytes);
+    auto code_bytes = [](Format of) {
+        return double(Store::row_bytes(of)) + 4.0 * Store::bit_words(of);
+    };
+    double scratch = double(session.context.default_scratch_bytes);
+    if (rows.listed) scratch = fmin(scratch, double(rows.listed) * code_bytes(format));
+    const double needed = double(rows.stored) * double(op::row_bytes(row_format)) +
+                          double(rows.coded) * code_bytes(format) +
+                          double(rows.listed) * code_bytes(without_codes(format)) + scratch;
     *out = !session.context.keeps_rows_on_host && needed <= double(free_bytes);
     return session.result();
 }

@@ -6,11 +6,17 @@
 namespace gs::gpu {
 
 Format format_of(gs_row_format format) {
-    const int64_t units = format.dim <= GS_MAX_SCREEN_WIDTH && format.storage != GS_BIT
-                              ? gs_ceil_div(format.dim, 16)
-                              : 0;
+    const bool has_codes = format.storage != GS_BIT;
+    const int64_t units =
+        has_codes && format.dim <= GS_MAX_SCREEN_WIDTH ? gs_ceil_div(format.dim, 16) : 0;
     return {int(format.dim), int(gs_round_up(format.dim, 8)), int(units), format.metric,
-            format.storage,  gs_row_type_of(format)->limit};
+            format.storage,  gs_row_type_of(format)->limit,   has_codes};
+}
+
+Format without_codes(Format format) {
+    format.units = 0;
+    format.has_codes = false;
+    return format;
 }
 
 /* Coding::product_error. A code is off by 2^-11 of each value from rounding to FP16, and by less
@@ -50,7 +56,11 @@ gs_status op::attach(const gs_call *call, gs_codec *codec, gs_error *err) {
     return GS_OK;
 }
 
-/* Padding columns hold zeros. An i8 row's form follows them. */
+void op::keep_only_bit_codes(gs_codec *codec) {
+    Format &format = static_cast<CardCoding *>(codec->attached)->format;
+    format = without_codes(format);
+}
+
 int64_t op::row_bytes(gs_row_format format) {
     format.dim = format_of(format).padded;
     return gs_row_bytes(format);

@@ -31,6 +31,7 @@ inline Store store_of(const gs_segment *segment) {
 }
 
 Format format_of(gs_row_format format);
+Format without_codes(Format format);
 
 /* What a GEMM's FP32 sums may be off by, over the product of the two codes' norms. Tensor cores
  * truncate, so a term may cost a whole unit in the last place; this allows two. */

@@ -63,8 +63,9 @@ typedef struct gs_index_options {
     const gs_named_view *constants; /* that the two texts name; copied */
     int constant_count;
     const char *folder; /* on_disk only: for its files; NULL: $TMPDIR, or else /var/tmp */
-    /* Keeps the full rows and their int8 codes in files, and runs on the CPU. The files have no
-     * names, and go when the index does. A forked child can search it, but not change it. */
+    /* Keeps the full rows and their int8 codes in files; "auto" then means the CPU. The files have
+     * no names, and go when the index does. A forked child can search it, but not change it. A card
+     * keeps the codes, and has the rows in pinned host memory unless it can use them in a file. */
     bool on_disk;
     bool keeps_rows; /* on_disk only: the rows' files stay, for checkpoints (index_file.h) */
 } gs_index_options;
@@ -203,9 +204,10 @@ typedef struct gs_index_info {
     int constant_count;
     int64_t lists_wanted; /* the number that the caller fixed, trained or not; or 0 */
     bool on_disk;
-    size_t disk_bytes; /* of the files that it has open as an on_disk index */
-    int64_t columns;   /* of the vectors that it takes: dim, or dim / 8 under GS_BIT storage */
-    bool rows_on_host; /* it is on a card, which has its codes but not its full rows */
+    size_t disk_bytes;   /* of the files that it has open as an on_disk index */
+    int64_t columns;     /* of the vectors that it takes: dim, or dim / 8 under GS_BIT storage */
+    bool rows_on_host;   /* it is on a card, which has its codes but not its full rows */
+    bool bit_codes_only; /* of the codes, that card has room only for those of a search by recall */
 } gs_index_info;
 #define GS_INDEX_INFO_INIT GS_OPTIONS_INIT(gs_index_info)
 

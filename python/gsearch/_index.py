@@ -98,8 +98,8 @@ class Index(IndexInterface):
         constants: Arrays by name, for the metric and the transform. They are saved with the index.
         seed: For training.
         scratch_bytes: A cap on one call's working memory.
-        on_disk: Keeps the full rows in working files, and runs on the CPU. The files go when the
-            index does, so ``save`` it as any other.
+        on_disk: Keeps the full rows in working files; "auto" then means the CPU. The files go
+            when the index does, so ``save`` it as any other.
         folder: For those files. By default it is ``$TMPDIR``, or else /var/tmp.
     """
 
@@ -269,7 +269,7 @@ class Index(IndexInterface):
             (self._placement.scratch_bytes or None) if scratch_bytes is None else scratch_bytes,
         )
         if on_disk is None:
-            on_disk = self._disk is not None and not placement.device.startswith("cuda")
+            on_disk = self._disk is not None
         disk = disk_of(on_disk, (self._disk or None) if on_disk and folder is None else folder)
         other = type(self).__new__(type(self))
         Index.__setstate__(other, Index.__getstate__(self) | {"placement": placement, "disk": disk})

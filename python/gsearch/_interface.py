@@ -43,6 +43,8 @@ class IndexInfo:
     mapped: bool
     rows_on_host: bool
     """Whether it is on a card that has its codes but not its full rows."""
+    bit_codes_only: bool
+    """Whether that card has room only for the codes of a search by recall."""
     on_disk: bool
     seed: int
     largest_id: int

@@ -38,6 +38,7 @@ nb::dict describe(const gs_index_info &info) {
     fields["mapped"] = info.mapped;
     fields["on_disk"] = info.on_disk;
     fields["rows_on_host"] = info.rows_on_host;
+    fields["bit_codes_only"] = info.bit_codes_only;
     fields["seed"] = info.seed;
     fields["largest_id"] = info.largest_id;
     fields["labels"] = info.labels;

@@ -32,6 +32,7 @@ typedef struct gs_context {
     unsigned paths;
     bool reads_host_memory; /* its kernels can read any address of the process, a mapped file's too
                              */
+    bool is_under_check;    /* the self-check has it, and no other thread can see it yet */
 } gs_context;
 
 /* Opens a device on first use. Contexts are shared and stay open. device/devices.c does it; a
@@ -79,6 +80,9 @@ typedef struct gs_scan_job {
     /* The exact best k of each query by (reference distance, id), padded as gs_index_search pads:
      * dense f32 and i64 [n, k], on the host or on this device. */
     gs_view distances, ids;
+    /* NULL, or for each query the worst distance that the caller has a use for. A back end may then
+     * leave worse rows out of the best k. */
+    const float *worst;
     gs_range *range; /* or else every row within its radius; the scan stops once it has no room */
     /* Only for queries on a card: they are not validated after all, which saves a wait. The scan
      * fails with GS_ERR_INVALID if one is unsound, and leaves naming it to the core. */
@@ -157,14 +161,23 @@ typedef struct gs_select_job {
 } gs_select_job;
 
 /* One launch of generated CUDA source. It has no #include, and defines
- * extern "C" __global__ void gs_kernel(Params), where Params has these bytes, at most 4,000. */
+ * extern "C" __global__ void gs_kernel(Params), where params points to a Params of at most 4,000
+ * bytes. */
 typedef struct gs_launch_job {
     const char *source;
     int64_t blocks;
     int threads;
     const void *params;
-    size_t param_bytes;
 } gs_launch_job;
+
+/* Rows that a card is about to take. */
+typedef struct gs_card_rows {
+    int64_t stored, coded; /* in the row store, and in segments */
+    /* 0, or all the rows of an index that could keep only its bit codes. There must then be room
+     * for a copy of those, but for no more scratch memory than giving up the other codes would
+     * free. */
+    int64_t listed;
+} gs_card_rows;
 
 struct gs_program;
 typedef struct gs_build_ops gs_build_ops;
@@ -185,10 +198,13 @@ struct gs_backend {
     void (*release_lent)(gs_context *context, void *memory);
     /* Lets other programs have what has been freed. NULL if they already can. */
     void (*trim)(gs_context *context);
-    /* Only a card has the next three. Whether it can take this many more rows in the row store and
-     * in segments, and still have a call's default scratch memory. */
-    gs_status (*has_room)(gs_context *context, gs_row_format format, int64_t stored_rows,
-                          int64_t coded_rows, bool *out, gs_error *err);
+    /* Only a card has the next four. Whether it can take these rows, and still have a call's
+     * default scratch memory. */
+    gs_status (*has_room)(gs_context *context, gs_row_format format, gs_card_rows rows, bool *out,
+                          gs_error *err);
+    /* For an attached codec that has no segment yet. Its segments will have no codes but bit codes,
+     * so a scan of them scores every row. */
+    void (*keep_only_bit_codes)(gs_codec *codec);
     /* Host memory that its kernels can use too, at the same address. */
     gs_status (*alloc_on_host)(gs_context *context, size_t bytes, void **out, gs_error *err);
     void (*release_on_host)(gs_context *context, void *memory);
@@ -205,7 +221,8 @@ struct gs_backend {
 
     /* Readies a new codec for use on this device. NULL if there is nothing to do. */
     gs_status (*attach)(const gs_call *call, gs_codec *codec, gs_error *err);
-    /* What a row takes in the row store, or 0 if this back end's codes are the row itself. */
+    /* What a row takes in the row store, or 0 if this back end's codes are the row itself. It is
+     * packed as codec/row_type.h says, and on a card then padded with the value zero. */
     int64_t (*row_bytes)(gs_row_format format);
     /* Makes count segments, or none. Each capacity is a positive multiple of GS_PANEL_ROWS. Asking
      * for many at once lets them share large pages. They are freed one by one. */

@@ -147,13 +147,9 @@ gs_status gs_db_check_backup_path(gs_db *db, const char *path, gs_error *err) {
                    "%s belongs to the data folder; write the backup to another name", path);
 }
 
-static gs_status check_on_disk(bool on_disk, bool has_folder, const char *device, gs_error *err) {
-    if (has_folder)
-        return gs_fail(err, GS_ERR_INVALID, "folder and keeps_rows: do not apply to a collection");
-    if (!on_disk || !device || strcmp(device, "auto") == 0 || strcmp(device, "cpu") == 0)
-        return GS_OK;
-    return gs_fail(err, GS_ERR_INVALID, "on_disk: runs on the CPU, but the device is '%.32s'",
-                   device);
+static gs_status check_no_folder(bool has_folder, gs_error *err) {
+    if (!has_folder) return GS_OK;
+    return gs_fail(err, GS_ERR_INVALID, "folder and keeps_rows: do not apply to a collection");
 }
 
 gs_status gs_collection_create(gs_db *db, const char *name, const gs_index_options *given,
@@ -162,9 +158,7 @@ gs_status gs_collection_create(gs_db *db, const char *name, const gs_index_optio
     gs_placement asked;
     gs_status status = check_call(db, name, err);
     if (status == GS_OK) status = gs_options_read(given, &options, sizeof options, err);
-    if (status == GS_OK)
-        status = check_on_disk(options.on_disk, options.folder || options.keeps_rows,
-                               options.device, err);
+    if (status == GS_OK) status = check_no_folder(options.folder || options.keeps_rows, err);
     if (status == GS_OK)
         status =
             read_placement(options.device, options.threads, options.scratch_bytes, &asked, err);
@@ -265,9 +259,12 @@ static gs_status rebuild_index(const gs_db *db, const gs_store *old, const char 
     gs_index_info info = GS_INDEX_INFO_INIT;
     gs_status status = gs_index_get_info(old->index, &info, err);
     if (status != GS_OK) return status;
-    char device[32] = "cpu";
+    gs_placement used = with_defaults(db, old->placement);
     bool on_disk = asked->has_on_disk ? asked->on_disk : info.on_disk;
-    if (info.device.type != GS_DEVICE_CPU && !on_disk)
+    /* It stays on its device, but one that goes to the disk keeps a card only if that was named. */
+    bool leaves_card = on_disk && !info.on_disk && strncmp(used.device, "cuda", 4) != 0;
+    char device[32] = "cpu";
+    if (info.device.type != GS_DEVICE_CPU && !leaves_card)
         snprintf(device, sizeof device, "cuda:%d", info.device.ordinal);
     gs_rebuild_options options = {.struct_size = sizeof options,
                                   .kind = info.kind,
@@ -276,8 +273,7 @@ static gs_status rebuild_index(const gs_db *db, const gs_store *old, const char 
                                   .seed = asked->has_seed ? asked->seed : info.seed,
                                   .device = device,
                                   .threads = info.threads,
-                                  .scratch_bytes =
-                                      (size_t)with_defaults(db, old->placement).scratch_bytes,
+                                  .scratch_bytes = (size_t)used.scratch_bytes,
                                   .progress = asked->progress,
                                   .on_disk = on_disk,
                                   .folder = on_disk ? folder : NULL,
@@ -355,9 +351,7 @@ gs_status gs_collection_import(gs_db *db, const char *name, gs_archive_kind kind
     if (status == GS_OK) status = gs_options_read(given, &options, sizeof options, err);
     if (status == GS_OK && options.mmap)
         status = gs_fail(err, GS_ERR_INVALID, "mmap: does not apply to a collection");
-    if (status == GS_OK)
-        status = check_on_disk(options.on_disk, options.folder || options.keeps_rows,
-                               options.device, err);
+    if (status == GS_OK) status = check_no_folder(options.folder || options.keeps_rows, err);
     if (status == GS_OK)
         status =
             read_placement(options.device, options.threads, options.scratch_bytes, &asked, err);

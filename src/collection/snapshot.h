@@ -21,11 +21,10 @@ gs_status gs_snapshot_save(gs_index *index, gs_database *db, pthread_mutex_t *lo
 gs_status gs_snapshot_load(gs_database *db, const gs_open_options *options, gs_index **out,
                            int64_t *bytes, gs_error *err);
 
-/* Makes options those of an on_disk collection. The data folder's own device does not apply. */
+/* Makes options those of an on_disk collection. */
 static inline void gs_keep_rows_in(const char *folder, gs_open_options *options) {
     options->on_disk = options->keeps_rows = true;
     options->folder = folder;
-    options->device = "cpu";
 }
 
 #endif

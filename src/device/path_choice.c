@@ -93,7 +93,9 @@ gs_status gs_paths_choose(gs_context *card, gs_path_choice *out, gs_error *err) 
     gs_self_check *check = NULL;
     gs_status status = read_allowed(&allowed, err);
     if (status == GS_OK) status = gs_self_check_create(&check, err);
+    card->is_under_check = true;
     if (status == GS_OK) status = try_each(card, check, allowed, out, err);
+    card->is_under_check = false;
     gs_self_check_free(check);
     return status;
 }

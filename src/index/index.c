@@ -33,20 +33,19 @@ static gs_status check_options(const gs_index_options *options, const gs_space *
                        options->folder ? "folder" : "keeps_rows");
     if (options->keeps_rows && !options->folder)
         return gs_fail(err, GS_ERR_INVALID, "keeps_rows: needs a folder of its own");
-    if (options->on_disk && options->device && strcmp(options->device, "auto") != 0 &&
-        strcmp(options->device, "cpu") != 0)
-        return gs_fail(err, GS_ERR_INVALID, "on_disk: runs on the CPU, but the device is '%.32s'",
-                       options->device);
     return GS_OK;
 }
 
 gs_status gs_index_allocate(const gs_index_options *options, gs_space *space,
                             gs_transform *transform, gs_index **out, gs_error *err) {
     gs_call call;
+    /* Most cards need the rows in pinned memory, which is what on_disk is meant to spare. So it
+     * takes a card only by name. */
+    bool is_auto = !options->device || strcmp(options->device, "auto") == 0;
     gs_status status = check_options(options, space, err);
     if (status == GS_OK)
-        status = gs_call_open(options->on_disk ? "cpu" : options->device, options->threads,
-                              options->scratch_bytes, &call, err);
+        status = gs_call_open(options->on_disk && is_auto ? "cpu" : options->device,
+                              options->threads, options->scratch_bytes, &call, err);
     gs_index *index = *out = status == GS_OK ? gs_alloc_zeroed(1, sizeof *index) : NULL;
     if (!index) {
         gs_transform_free(transform);
@@ -147,6 +146,7 @@ gs_status gs_index_get_info(const gs_index *index, gs_index_info *out, gs_error 
                           .trained = inverted->centroids != NULL,
                           .mapped = index->mapping && !index->disk,
                           .rows_on_host = gs_row_store_is_on_host(index->store),
+                          .bit_codes_only = index->bit_codes_only,
                           .on_disk = index->disk != NULL,
                           .disk_bytes = index->disk ? gs_disk_bytes(index->disk) : 0,
                           .seed = index->seed,

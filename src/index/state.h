@@ -37,6 +37,10 @@ struct gs_index {
     /* history.changes at the last checkpoint, or -1. It is under the writer lock. */
     int64_t checkpoint_changes;
 
+    /* It is on a card that has no room for its other codes. The writer sets it; it publishes
+     * nothing. */
+    _Atomic bool bit_codes_only;
+
     /* These change only under the writer lock and the exclusive lock together. */
     gs_lock lock;
     gs_row_store *store;

@@ -84,7 +84,7 @@ static gs_status launch_pass(const launch *l, int first, gs_error *err) {
     if (!l->words) memcpy(params + 1, l->kernel.words, words * sizeof *params);
     int64_t warps = gs_min(l->kernel.warps[first], stage->pass_count > 1 ? l->warps : MAX_WARPS);
     gs_launch_job job = {l->kernel.source.data, gs_ceil_div(warps, WARPS_PER_BLOCK),
-                         GS_KERNEL_THREADS, params, (1 + words) * sizeof *params};
+                         GS_KERNEL_THREADS, params};
     return backend->launch(l->call, &job, err);
 }
 

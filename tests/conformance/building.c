@@ -30,6 +30,7 @@ static pair pair_create(gs_index_options options) {
     options.kind = GS_KIND_IVF;
     for (int i = 0; i < 2; i++) {
         options.device = i == 0 ? trial.settings.device : "cpu";
+        options.on_disk = i == 0 && trial.settings.on_disk;
         options.threads = i == 0 ? 3 : 1;
         REQUIRE_OK(gs_index_create(&options, &p.indexes[i], &trial.err));
         index_owned(p.indexes[i]);

@@ -20,6 +20,11 @@
 static const gs_metric METRICS[] = {GS_METRIC_L2, GS_METRIC_IP, GS_METRIC_COSINE};
 static const gs_dtype STORAGES[] = {GS_F32, GS_F16, GS_BF16, GS_I8};
 
+/* False for an IVF index on a card that has room only for its bit codes. */
+static inline bool has_screen(const subject *s) {
+    return !subject_info(s).bit_codes_only;
+}
+
 /* Options for the checks that loop over every pair of metric and storage. */
 enum { FORMAT_COUNT = COUNT_OF(METRICS) * COUNT_OF(STORAGES) };
 

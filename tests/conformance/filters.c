@@ -154,6 +154,7 @@ CHECK(filters, an_upsert_removes_other_rows_in_the_same_change) {
         gs_index *index;
         gs_index_options how = {.struct_size = sizeof how, .dim = 4, .kind = kind};
         how.device = trial.settings.device;
+        how.on_disk = trial.settings.on_disk;
         REQUIRE_OK(gs_index_create(&how, &index, &trial.err));
         trial_defer(release_index, index);
         gs_label labels[20] = {[7] = {"gone", 4}};

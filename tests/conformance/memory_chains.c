@@ -94,6 +94,7 @@ static gs_status build(const job *j, gs_index_options options, gs_index **index)
     options.kind = j->kind;
     options.lists = j->kind == GS_KIND_IVF ? 4 : 0;
     options.device = trial.settings.device;
+    options.on_disk = trial.settings.on_disk;
     options.threads = 1;
     gs_status status = gs_index_create(&options, index, &trial.err);
     return THEN(status, gs_index_add(*index, j->rows, NULL, &trial.err));
@@ -115,6 +116,7 @@ static gs_status expression_chain(const job *j) {
     gs_index *built = NULL, *loaded = NULL;
     gs_open_options options = GS_OPEN_OPTIONS_INIT;
     options.device = trial.settings.device;
+    options.on_disk = trial.settings.on_disk;
     gs_index_options recipe = {.metric_text = "l1", .transform = "center,pca:4,normalize"};
     gs_status status = build(j, recipe, &built);
     THEN(status, gs_index_save(built, j->path, NULL, &trial.err));

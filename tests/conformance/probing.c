@@ -124,7 +124,8 @@ CHECK_IVF(probing, finishes_the_nearest_lists_of_a_query_that_overflows) {
         answer found = ask(s->index, queries, (request){.k = 3, .nprobe = 1, .stats = &stats});
         require_hits(found, count - 1, IDS(31, 100, 101));
         require_same_answer(found, ask(s->twin, queries, (request){.k = 3, .nprobe = 1}));
-        REQUIRE(stats.fallbacks > 0, "no query overflowed");
+        REQUIRE((stats.fallbacks > 0) == has_screen(s), "%" PRId64 " queries overflowed",
+                stats.fallbacks);
     }
 }
 

@@ -31,8 +31,8 @@ static gs_search_stats search_stats(const subject *s, matrix queries) {
 static void require_screen_works(const subject *s, matrix like) {
     matrix queries = matrix_sample(like, 16);
     int64_t scored = search_stats(s, queries).rows_scored / queries.rows;
-    REQUIRE(scored < 200 + s->model.count / 10, "%" PRId64 " of %" PRId64 " rows were scored",
-            scored, s->model.count);
+    REQUIRE(has_screen(s) ? scored < 200 + s->model.count / 10 : scored >= s->model.count,
+            "%" PRId64 " of %" PRId64 " rows were scored", scored, s->model.count);
 }
 
 /* Without a sketch the checks below would pass, and show nothing. */

@@ -29,9 +29,10 @@ typedef struct measurement {
     tally tallies[K_COUNT][TARGET_COUNT];
 } measurement;
 
-/* A small scale on the CPU is for slow builds, which take fewer queries and allow for that. */
+/* A small scale on the CPU is for slow builds, which take fewer queries and allow for that. So
+ * does a second run on a card, with the rows on the host. */
 static bool is_full_size(void) {
-    return trial.settings.scale >= 1 || !runs_on_cpu();
+    return trial.settings.scale >= 1 || (!runs_on_cpu() && !getenv("GSEARCH_CUDA_ROWS"));
 }
 
 static void build(measurement *m, const char *metric_text) {
@@ -42,7 +43,8 @@ static void build(measurement *m, const char *metric_text) {
                                 .metric = m->metric,
                                 .metric_text = metric_text,
                                 .threads = 2,
-                                .device = "cpu"};
+                                .device = "cpu",
+                                .on_disk = trial.settings.on_disk && runs_on_cpu()};
     REQUIRE_OK(gs_index_create(&options, &m->index, &trial.err));
     index_owned(m->index);
     for (int64_t at = 0, size = rows.rows / gs_max(m->work.adds, 1); at < rows.rows; at += size)
@@ -54,6 +56,7 @@ static void build(measurement *m, const char *metric_text) {
     if (runs_on_cpu() || m->compared == 0) return;
     gs_open_options open = GS_OPEN_OPTIONS_INIT;
     open.device = trial.settings.device;
+    open.on_disk = trial.settings.on_disk;
     REQUIRE_OK(gs_index_copy(m->index, &open, &m->on_device, &trial.err));
     index_owned(m->on_device);
 }

@@ -241,7 +241,7 @@ TEST(launch_compiles_and_runs_source) {
         void *values;
         float scale;
     } params = {copy.view.data, scale};
-    gs_launch_job job = {source, 2, 64, &params, sizeof params};
+    gs_launch_job job = {source, 2, 64, &params};
     EXPECT_OK(backend_of(call).launch(&call, &job, &check::error));
     copy.copy_back();
     EXPECT(values[126] == 0 && values[127] == -1 - 0x1p-11f && values[0] == values[127]);

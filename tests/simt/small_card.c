@@ -31,13 +31,8 @@ CHECK(small_card, grows_past_the_card) {
     for (int64_t first = BATCH; first < ROWS; first += BATCH)
         subject_add(s, matrix_slice(rows, first, BATCH), NO_IDS);
     gs_index_info info = subject_info(s);
-    REQUIRE(info.rows_on_host && info.bytes > CARD_BYTES, "it has only %zu bytes", info.bytes);
-    /* With no room for a second copy of the codes, it may have put off training that the twin has
-     * done. */
-    gs_index_free(s->twin);
-    gs_open_options on_cpu = GS_OPEN_OPTIONS_INIT;
-    on_cpu.device = "cpu";
-    REQUIRE_OK(gs_index_copy(s->index, &on_cpu, &s->twin, &trial.err));
+    REQUIRE(info.rows_on_host && (info.bytes > CARD_BYTES || info.bit_codes_only),
+            "it has only %zu bytes", info.bytes);
     search_every_way(s, rows);
     subject_remove(s, ids_counting(1, 3, ROWS / 8));
     subject_upsert(s, matrix_sample(rows, 30), ids_counting(2, 50, 30));
@@ -59,6 +54,50 @@ CHECK(small_card, is_built_loaded_and_copied_at_once) {
         REQUIRE(subject_info(s).rows_on_host, "after step %d the rows are on the card", step);
         search_every_way(s, rows);
     }
+}
+
+/* Each step also replaces and removes rows, whose positions change when the codes go. The lists are
+ * the caller's, so the twin has the same, and every search must equal its own. */
+CHECK_IVF(small_card, keeps_only_bit_codes_once_the_others_do_not_fit) {
+    enum { STEP = 2 * BATCH, MANY = 11 * STEP };
+    matrix rows = matrix_random(CLUSTERS, MANY, DIM);
+    subject *s = empty(kind);
+    subject_add(s, matrix_slice(rows, 0, STEP), NO_IDS);
+    subject_train(s);
+    bool had_codes_without_rows = false;
+    for (int64_t first = STEP; first < MANY; first += STEP) {
+        subject_remove(s, ids_counting(first - STEP, 7, 9));
+        subject_upsert(s, matrix_slice(rows, first, STEP), ids_counting(first - 20, 1, STEP));
+        had_codes_without_rows |= subject_info(s).rows_on_host && !subject_info(s).bit_codes_only;
+    }
+    REQUIRE(had_codes_without_rows, "the codes left a card that has room for them");
+    subject_require_contents(s);
+    const char *path = trial_file();
+    REQUIRE_OK(gs_index_save(s->index, path, NULL, &trial.err));
+    gs_open_options options = subject_open_options(s);
+    for (int step = 0; step < 4; step++) {
+        trial_note("step %d", step);
+        if (step > 0) subject_replace_index(s, NULL);
+        if (step == 1) REQUIRE_OK(gs_index_copy(s->twin, &options, &s->index, &trial.err));
+        options.mmap = step == 3;
+        if (step >= 2) REQUIRE_OK(gs_index_load(path, &options, &s->index, &trial.err));
+        REQUIRE(subject_info(s).bit_codes_only, "it has all its codes");
+        search_every_way(s, rows);
+    }
+}
+
+/* At dim 768 a row needs 128 bytes of the card, where all its codes would take 2,448. The host has
+ * its values and 8 bytes of id. */
+CHECK_IVF(small_card, takes_128_bytes_a_row_of_768) {
+    enum { WIDE = 768, FIRST = 1024, MORE = 512 };
+    matrix rows = matrix_random(CLUSTERS, FIRST + MORE, WIDE);
+    subject *s = subject_create(
+        (gs_index_options){.kind = kind, .dim = WIDE, .lists = 1, .scratch_bytes = SCRATCH_BYTES});
+    subject_add(s, matrix_slice(rows, 0, FIRST), NO_IDS);
+    size_t before = subject_info(s).bytes;
+    subject_add(s, matrix_slice(rows, FIRST, MORE), NO_IDS);
+    REQUIRE(subject_info(s).trained, "it has no bit codes");
+    REQUIRE_EQ((int64_t)(subject_info(s).bytes - before) / MORE, 4 * WIDE + 8 + 128);
 }
 
 CHECK_FLAT(small_card, refuses_codes_that_do_not_fit) {

@@ -173,8 +173,7 @@ TEST(cost_of_cublas_in_launches_does_not_grow_with_the_batch) {
 TEST(cost_of_a_generated_kernel_is_one_compilation) {
     const gs_call call = on_card(1); /* newer than NVRTC, so it takes PTX */
     const int unused = 0;
-    const gs_launch_job job = {"extern \"C\" __global__ void gs_kernel(int) {}", 1, 32, &unused,
-                               sizeof unused};
+    const gs_launch_job job = {"extern \"C\" __global__ void gs_kernel(int) {}", 1, 32, &unused};
     const int64_t before = control().libraries_loaded;
     for (int round = 0; round < 3; round++)
         EXPECT_OK(backend_of(call).launch(&call, &job, &check::error));

@@ -48,9 +48,12 @@ if(TARGET conformance)
     ENVIRONMENT ${module} GSEARCH_SIMT_MULTIPROCESSORS=132 GSEARCH_SIMT_CHECK_POINTERS=1)
   gs_add_command_test(simt_conformance_small_grids LABELS slow no_sanitizer
     COMMAND ${run} probing/takes_the_steps ENVIRONMENT ${module} GSEARCH_SIMT_MULTIPROCESSORS=3)
-  gs_add_command_test(simt_conformance_rows_on_host
-    COMMAND ${run} bits/ ids/ model/ range/ rows/
+  # The whole suite, as on a card that has no room: Flat keeps its codes, and IVF its bit codes.
+  gs_add_command_test(simt_conformance_rows_on_host COMMAND ${run}
     ENVIRONMENT ${module} GSEARCH_CUDA_ROWS=host LABELS slow no_sanitizer)
+  # IVF keeps all its codes here. The second card uses the rows in files, unless it must pad them.
+  gs_add_command_test(simt_conformance_on_disk LABELS slow no_sanitizer ENVIRONMENT ${module}
+    COMMAND conformance --device cuda:1 --on-disk --scale 0.02 ids/ model/ range/ rows/)
   # These need many rows. simt_scan overflows the same buffers under the sanitizers.
   gs_add_command_test(simt_conformance_screen COMMAND ${run} screen/
                       ENVIRONMENT ${module} LABELS slow no_sanitizer)
@@ -68,7 +71,8 @@ gs_add_test_executable(simt_small_card SOURCES small_card.c LIBRARIES gs_test_ru
 gs_add_command_test(simt_small_card COMMAND simt_small_card --device cuda LABELS slow once
                     ENVIRONMENT ${module} GSEARCH_SIMT_BYTES=2097152)
 gs_add_command_test(simt_index_file ENVIRONMENT ${module} LABELS no_sanitizer
-  COMMAND index_file --device cuda --scale 0.05 round_trip/bytes round_trip/every_metric saving/each)
+  COMMAND index_file --device cuda --scale 0.05 round_trip/bytes round_trip/every_metric saving/each
+          on_disk/card on_disk/checkpoint_moves)
 
 # Other processors switch stacks with ucontext, so one program does that here too.
 gs_add_test_executable(simt_planted_faults SOURCES planted_faults.cpp LIBRARIES simt_runtime)

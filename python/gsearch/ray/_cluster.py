@@ -96,9 +96,7 @@ def plan(
         raise ArgumentError(
             f"device: got {device!r}, expected auto, cpu or cuda; Ray gives each shard its card"
         )
-    if disk_of(on_disk, folder) is not None:
-        if device == "cuda":
-            raise ArgumentError("on_disk: runs on the CPU, but the device is 'cuda'")
+    if disk_of(on_disk, folder) is not None and device != "cuda":
         device = "cpu"
     timeout_s = _checks.real(start_timeout_s, "start_timeout_s")
     given = dict(actor_options or {})

@@ -4,6 +4,8 @@
 #include "base/sort.h"
 #include "index/file/loader.h"
 #include "index/lists/row_refs.h"
+#include "index/write/build.h"
+#include "index/write/placement.h"
 
 /* Rows are encoded about this many bytes at a time, which gives every thread some. */
 #define STEP_BYTES (INT64_C(8) << 20)
@@ -21,6 +23,7 @@ static gs_status create_lists(gs_loader *loader, gs_error *err) {
     if (status != GS_OK) return status;
     gs_centroids *centroids = loader->centroids;
     loader->centroids = NULL;
+    gs_place_codes(index, codec);
     return gs_inverted_lists_create(index->call.context, index->store, codec, centroids,
                                     &loader->inverted, err);
 }
@@ -71,13 +74,14 @@ static gs_status encode_step(gs_loader *loader, const gs_row_refs *step, gs_list
         .refs = step->refs, .lists = step->lists, .list_stride = 1, .terms = terms};
     gs_status status = gs_row_reader_read(&reader, 0, step->count, &listed.rows, err);
     if (status == GS_OK && gs_centroids_are_anchored(inverted->centroids)) {
-        gs_bits_fill(work.call.threads, inverted->centroids, &listed);
-        for (int64_t i = 0; i < step->count; i++)
+        status =
+            gs_write_with_bits(&work.call, inverted->centroids, &listed, step->ids, false, err);
+        for (int64_t i = 0; status == GS_OK && i < step->count; i++)
             gs_list_terms_join(&inverted->terms[step->lists[i]], terms[i]);
-    }
-    if (status == GS_OK)
+    } else if (status == GS_OK) {
         status = work.call.context->backend->write(&work.call, listed.rows, step->ids, step->refs,
                                                    false, err);
+    }
     gs_row_reader_release(&reader);
     return status;
 }
@@ -105,7 +109,7 @@ static gs_status encode_rows(gs_loader *loader, gs_error *err) {
     step.unchecked = true;
     for (int64_t at = 0, page = 0; status == GS_OK && page < loader->page_count; page++) {
         uint64_t end = (uint64_t)((page + 1) * gs_row_store_page_rows(store));
-        status = gs_row_store_verify(store, page, err);
+        status = gs_row_store_load_page(store, page, err);
         while (status == GS_OK && at < all.count && order[at].key < end) {
             for (step.count = 0; step.count < most && at < all.count && order[at].key < end; at++) {
                 step.refs[step.count] = all.refs[order[at].value];
@@ -127,8 +131,11 @@ static gs_status encode_rows(gs_loader *loader, gs_error *err) {
 gs_status gs_loader_read_checkpoint(gs_loader *loader, gs_error *err) {
     gs_index *index = loader->index;
     void *terms = NULL;
-    gs_status status =
-        gs_row_store_reopen(index->store, &index->call, loader->pages, loader->page_count, err);
+    gs_work work = gs_index_work(index, NULL, (gs_progress){0});
+    gs_status status = gs_place_rows(index, &work, loader->rows, loader->rows, err);
+    if (status == GS_OK)
+        status =
+            gs_row_store_reopen(index->store, &index->call, loader->pages, loader->page_count, err);
     if (status == GS_OK) status = create_lists(loader, err);
     if (status == GS_OK) status = place_rows(loader, err);
     if (status == GS_OK && loader->source->section == GS_SECTION_TERMS)

@@ -80,6 +80,7 @@ static gs_status create_lists(filler *f, gs_codec *codec, gs_error *err) {
     gs_loader *loader = f->loader;
     gs_centroids *centroids = loader->centroids;
     loader->centroids = NULL;
+    gs_place_codes(loader->index, codec);
     return gs_inverted_lists_create(loader->index->call.context, loader->index->store, codec,
                                     centroids, &loader->inverted, err);
 }
@@ -397,7 +398,7 @@ static gs_status read_bits(filler *f, const uint8_t **borrowed, gs_error *err) {
     return status == GS_OK ? gs_file_source_next(f->source, err) : status;
 }
 
-/* Chooses where a card will find the rows of the open section. */
+/* Chooses where a card will find the rows of the open section, and which codes it will have. */
 static gs_status place_rows(filler *f, gs_error *err) {
     gs_loader *loader = f->loader;
     gs_index *index = loader->index;
@@ -410,10 +411,13 @@ static gs_status place_rows(filler *f, gs_error *err) {
     gs_file_mapping_advise(file);
     f->borrows_rows = work.call.context->reads_host_memory && !gs_row_type_of(f->format)->is_code &&
                       gs_row_store_table(index->store)->row_bytes == f->row_bytes;
-    if (!f->borrows_rows) return gs_place_rows_on_host(index, &work, err);
-    f->rows_stored = loader->rows;
-    return gs_row_store_borrow(index->store, &work.call,
-                               (const char *)file->data + file->rows_offset, loader->rows, err);
+    if (f->borrows_rows) f->rows_stored = loader->rows;
+    gs_status status =
+        f->borrows_rows
+            ? gs_row_store_borrow(index->store, &work.call,
+                                  (const char *)file->data + file->rows_offset, loader->rows, err)
+            : gs_place_rows_on_host(index, &work, err);
+    return status == GS_OK ? gs_place_rows(index, &work, 0, loader->rows, err) : status;
 }
 
 static gs_status read_sections(filler *f, gs_error *err) {
@@ -428,6 +432,7 @@ static gs_status read_sections(filler *f, gs_error *err) {
     f->as_panels = source->section == GS_SECTION_PANELS && gs_row_type_of(f->format)->is_code;
     if (status == GS_OK && !f->as_panels)
         status = gs_file_source_expect(source, GS_SECTION_ROWS, loader->rows, f->row_bytes, err);
+    if (status == GS_OK && !is_on_host(f)) status = place_rows(f, err);
     if (status != GS_OK) {
         gs_codec_free(codec);
         return status;
@@ -444,8 +449,7 @@ static gs_status read_sections(filler *f, gs_error *err) {
                                        codec->shape.bytes, err);
     if (status != GS_OK) return status;
     if (loader->mapping) return borrow_rows(f, codes, bits, err);
-    status = place_rows(f, err);
-    if (status == GS_OK) status = read_segments(f, encode_rows, err);
+    status = read_segments(f, encode_rows, err);
     return status == GS_OK ? gs_file_source_next(source, err) : status;
 }
 

@@ -3,7 +3,10 @@
  *
  * A file only ever gains rows at its end, so those that a checkpoint counts stay as they are,
  * whatever a crash leaves after them. Compaction makes a new file, and the old one stays until a
- * later checkpoint is durable. */
+ * later checkpoint is durable.
+ *
+ * The files are the same on every device. Where a card has its rows in pinned memory, they are
+ * copied to the file when they are synced, and back when it is reopened. */
 #include "base/alloc.h"
 #include "base/error.h"
 #include "base/paging.h"
@@ -20,8 +23,8 @@
 /* Extends checksum, which is that of the rows before first, to those before end. */
 static gs_status hash_rows(const gs_row_store *store, const gs_page *p, int64_t first, int64_t end,
                            uint64_t *checksum, gs_error *err) {
-    int64_t row_bytes = store->view.row_bytes, bytes = (end - first) * row_bytes;
-    const char *rows = p->memory.values + first * row_bytes;
+    int64_t row_bytes = gs_row_bytes(store->format), bytes = (end - first) * row_bytes;
+    const char *rows = p->file.data + first * row_bytes;
     gs_pages_ask(rows, bytes);
     if (!gs_pages_read(rows, bytes))
         return gs_fail_errno(err, EIO, "cannot read rows.%" PRId64, p->file.number);
@@ -41,9 +44,28 @@ gs_status gs_row_store_verify(const gs_row_store *store, int64_t page, gs_error 
                    p->file.number);
 }
 
+gs_status gs_row_store_load_page(gs_row_store *store, int64_t page, gs_error *err) {
+    const gs_page *p = &store->current->pages[page];
+    int64_t packed = gs_row_bytes(store->format), padded = store->view.row_bytes;
+    gs_status status = gs_row_store_verify(store, page, err);
+    for (int64_t row = 0; status == GS_OK && store->pins_rows && row < p->synced; row++) {
+        char *to =
+            memcpy(p->memory.values + row * padded, p->file.data + row * packed, (size_t)packed);
+        gs_i8_form form = {0};
+        if (store->format.storage == GS_I8) memcpy(&form, to, sizeof form);
+        /* Zero has the lowest code in a row of unsigned bytes. */
+        memset(to + packed, form.offset != 0 ? INT8_MIN : 0, (size_t)(padded - packed));
+    }
+    return status;
+}
+
 static gs_status sync_page(const gs_row_store *store, gs_page *p, gs_error *err) {
     int64_t held = gs_page_rows_held(p);
     if (p->synced == held) return GS_OK;
+    int64_t packed = gs_row_bytes(store->format);
+    for (int64_t row = p->synced; store->pins_rows && row < held; row++)
+        memcpy(p->file.data + row * packed, p->memory.values + row * store->view.row_bytes,
+               (size_t)packed);
     uint64_t checksum = p->checksum;
     gs_status status = hash_rows(store, p, p->synced, held, &checksum, err);
     if (status == GS_OK) status = gs_disk_sync(store->disk, &p->file, err);
@@ -68,14 +90,17 @@ gs_status gs_row_store_sync(gs_row_store *store, gs_kept_page **out, int64_t *co
 }
 
 int64_t gs_row_store_kept_number(const gs_row_store *store, int64_t number) {
-    int64_t page = number >> store->view.shift;
-    const char *first = store->current->pages[page].memory.values;
-    return (page << store->view.shift) +
-           (gs_row_address(store->view, number) - first) / store->view.row_bytes;
+    int64_t first = number >> store->view.shift << store->view.shift;
+    /* The store's own table of pages may be on a card, so this makes one of the row's page alone.
+     */
+    gs_row_table alone = store->view;
+    alone.pages = &store->current->pages[number >> store->view.shift].memory;
+    return first + (gs_row_address(alone, number - first) - alone.pages->values) / alone.row_bytes;
 }
 
 /* Every row starts out as removed, until a list claims it. */
-static gs_status reopen_page(gs_row_store *store, int64_t at, gs_kept_page kept, gs_error *err) {
+static gs_status reopen_page(gs_row_store *store, const gs_call *call, int64_t at,
+                             gs_kept_page kept, gs_error *err) {
     if (kept.file < 0 || kept.file > MOST_FILE_NUMBER || kept.rows < 1 ||
         kept.rows > kept.capacity || kept.capacity > gs_row_store_page_rows(store))
         return gs_fail(err, GS_ERR_FORMAT, "the index file is damaged: bad page %" PRId64, at);
@@ -85,18 +110,17 @@ static gs_status reopen_page(gs_row_store *store, int64_t at, gs_kept_page kept,
                  .synced = kept.rows,
                  .checksum = kept.checksum};
     if (!p.removed) return gs_fail_nomem(err, "rows");
-    gs_status status = gs_disk_reopen(store->disk, kept.file,
-                                      (size_t)(p.capacity * store->view.row_bytes), &p.file, err);
-    if (status != GS_OK) {
-        gs_free(p.removed);
-        return status;
-    }
     for (int64_t row = 0; row < p.used; row++)
         p.removed[row / 64] |= UINT64_C(1) << row % 64;
-    p.memory.values = p.file.data;
-    gs_page_table *t = store->current;
-    t->pages[at] = p;
-    ((gs_row_page *)t->on_device)[at] = p.memory;
+    gs_status status = gs_disk_reopen(
+        store->disk, kept.file, (size_t)(p.capacity * gs_row_bytes(store->format)), &p.file, err);
+    if (status == GS_OK)
+        status = gs_page_allocate(store, (size_t)(p.capacity * store->view.row_bytes), &p, err);
+    if (status == GS_OK) status = gs_row_store_enter(store, call, at, &p, err);
+    if (status != GS_OK) {
+        gs_page_free(store, &p);
+        return status;
+    }
     if (p.used < p.capacity) store->tail = at;
     return GS_OK;
 }
@@ -105,7 +129,7 @@ gs_status gs_row_store_reopen(gs_row_store *store, const gs_call *call, const gs
                               int64_t count, gs_error *err) {
     gs_status status = gs_row_store_lengthen(store, call, count, err);
     for (int64_t at = 0; status == GS_OK && at < count; at++)
-        if (pages[at].file) status = reopen_page(store, at, pages[at], err);
+        if (pages[at].file) status = reopen_page(store, call, at, pages[at], err);
     store->has_erased = true;
     gs_row_store_commit(store);
     return status;

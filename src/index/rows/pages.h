@@ -32,7 +32,10 @@ typedef struct gs_page_table {
 struct gs_row_store {
     gs_row_table view; /* first, so that gs_segment.store leads back to the whole */
     gs_context *context;
-    gs_disk *disk;                  /* or NULL */
+    gs_disk *disk;        /* or NULL */
+    gs_row_format format; /* of the rows in its files, which are packed */
+    /* The card's rows are in pinned memory. Each page's file has those that have been synced. */
+    bool pins_rows;
     gs_page_table *_Atomic current; /* storing it publishes its pages */
     int64_t rows, tail;             /* tail is the page that takes new rows, or -1 */
     size_t bytes;
@@ -45,6 +48,13 @@ static inline int64_t gs_page_rows_held(const gs_page *p) {
     return p->dropped ? p->capacity : p->used;
 }
 
+/* Gives a page host memory or a card's, whichever the store now takes. */
+GS_NODISCARD gs_status gs_page_allocate(const struct gs_row_store *store, size_t bytes, gs_page *p,
+                                        gs_error *err);
+void gs_page_free(const struct gs_row_store *store, gs_page *p);
+/* Has a page's entry in the current table be p. The entry is free. */
+GS_NODISCARD gs_status gs_row_store_enter(struct gs_row_store *store, const gs_call *call,
+                                          int64_t at, const gs_page *p, gs_error *err);
 /* Makes sure that the table has this many free entries. */
 GS_NODISCARD gs_status gs_row_store_lengthen(struct gs_row_store *store, const gs_call *call,
                                              int64_t wanted, gs_error *err);

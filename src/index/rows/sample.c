@@ -117,7 +117,8 @@ gs_status gs_sample_draw_resident(gs_row_reader *readers, int reader_count, uint
         }
     }
     gs_status status = GS_OK;
-    if (readers->work->disk && count * dim * (int64_t)sizeof(float) > MOST_HEAP_BYTES) {
+    if (!out->card && readers->work->disk &&
+        count * dim * (int64_t)sizeof(float) > MOST_HEAP_BYTES) {
         out->disk = readers->work->disk;
         status = gs_disk_map(out->disk, (size_t)(count * dim) * sizeof(float), &out->file, err);
         out->rows = gs_view_matrix(out->file.data, GS_F32, count, dim);

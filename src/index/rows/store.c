@@ -53,33 +53,60 @@ gs_status gs_row_store_create(gs_context *context, gs_row_format format, gs_row_
 }
 
 void gs_row_store_put_on_disk(gs_row_store *store, gs_disk *disk, gs_row_format format) {
+    const gs_context *context = store->context;
+    int64_t packed = gs_row_bytes(format);
+    store->format = format;
+    store->on_host = context->device.type != GS_DEVICE_CPU;
+    /* Linux does not let a driver pin the pages of a file that is being written. */
+    store->pins_rows =
+        store->on_host && (!context->reads_host_memory || store->view.row_bytes != packed);
+    if (store->pins_rows && !gs_disk_keeps_files(disk)) return;
     store->disk = disk;
+    if (!gs_disk_keeps_files(disk)) return;
     /* Codes are made anew at each load, so rows that are their own codes need a kept copy. */
-    if (gs_disk_keeps_files(disk)) store->view = empty_view(gs_row_bytes(format));
+    if (!store->view.row_bytes) store->view.row_bytes = packed;
+    /* A checkpoint has rows' numbers, so every device's pages must span as many. */
+    store->view.shift = empty_view(packed).shift;
 }
 
 gs_disk *gs_row_store_disk(const gs_row_store *store) {
-    return store->disk;
+    return store->on_host ? NULL : store->disk;
 }
 
-static gs_status allocate_values(const gs_row_store *store, size_t bytes, page *p, gs_error *err) {
-    gs_disk *disk = store->disk;
+static bool is_in_files(const gs_row_store *store) {
+    return store->disk && !store->pins_rows;
+}
+
+gs_status gs_page_allocate(const gs_row_store *store, size_t bytes, page *p, gs_error *err) {
     const gs_backend *backend = store->context->backend;
-    void *values = NULL;
+    void *values = p->file.data;
+    gs_status status = GS_OK;
     p->on_host = store->on_host;
-    gs_status status = !disk ? (p->on_host ? backend->alloc_on_host : backend->alloc_lasting)(
-                                   store->context, bytes, &values, err)
-                       : gs_disk_keeps_files(disk) ? gs_disk_map_kept(disk, bytes, &p->file, err)
-                                                   : gs_disk_map(disk, bytes, &p->file, err);
-    p->memory.values = disk ? p->file.data : values;
+    if (!is_in_files(store)) {
+        values = NULL;
+        status = (p->on_host ? backend->alloc_on_host
+                             : backend->alloc_lasting)(store->context, bytes, &values, err);
+    }
+    p->memory.values = values;
     return status;
 }
 
-static void free_page(const gs_row_store *store, page *p) {
+/* The same for a new page, which also gets its file if the store has a disk. */
+static gs_status allocate_values(const gs_row_store *store, size_t bytes, page *p, gs_error *err) {
+    gs_disk *disk = store->disk;
+    size_t file_bytes =
+        disk && store->pins_rows ? (size_t)(p->capacity * gs_row_bytes(store->format)) : bytes;
+    gs_status status = !disk ? GS_OK
+                       : gs_disk_keeps_files(disk)
+                           ? gs_disk_map_kept(disk, file_bytes, &p->file, err)
+                           : gs_disk_map(disk, file_bytes, &p->file, err);
+    return status == GS_OK ? gs_page_allocate(store, bytes, p, err) : status;
+}
+
+void gs_page_free(const gs_row_store *store, page *p) {
     const gs_backend *backend = store->context->backend;
-    if (store->disk)
-        gs_disk_unmap(store->disk, &p->file);
-    else if (p->removed && p->memory.values)
+    if (store->disk) gs_disk_unmap(store->disk, &p->file);
+    if (!is_in_files(store) && p->removed && p->memory.values)
         (p->on_host ? backend->release_on_host : backend->release)(store->context,
                                                                    p->memory.values);
     gs_free(p->removed);
@@ -88,7 +115,7 @@ static void free_page(const gs_row_store *store, page *p) {
 static void free_tables(const gs_row_store *store, table *t) {
     for (table *older; t; t = older) {
         older = t->older;
-        free_page(store, &t->retired);
+        gs_page_free(store, &t->retired);
         if (t->on_device) store->context->backend->release(store->context, t->on_device);
         gs_free(t);
     }
@@ -98,7 +125,7 @@ void gs_row_store_free(gs_row_store *store) {
     if (!store) return;
     table *t = store->current;
     for (int64_t i = 0; i < t->count; i++)
-        free_page(store, &t->pages[i]);
+        gs_page_free(store, &t->pages[i]);
     free_tables(store, t);
     gs_free(store);
 }
@@ -204,20 +231,24 @@ gs_status gs_row_store_lengthen(gs_row_store *store, const gs_call *call, int64_
     return status;
 }
 
+gs_status gs_row_store_enter(gs_row_store *store, const gs_call *call, int64_t at, const page *p,
+                             gs_error *err) {
+    table *t = store->current;
+    gs_status status =
+        upload(call, &p->memory, sizeof p->memory, (gs_row_page *)t->on_device + at, err);
+    if (status == GS_OK) t->pages[at] = *p;
+    return status;
+}
+
 /* Puts an empty page in a free entry. */
 static gs_status open_page(gs_row_store *store, const gs_call *call, int64_t at, int64_t capacity,
                            gs_error *err) {
-    table *t = store->current;
     page p = {.capacity = capacity,
               .removed = gs_alloc_zeroed(gs_ceil_div(capacity, 64), sizeof *p.removed)};
     if (!p.removed) return gs_fail_nomem(err, "rows");
     gs_status status = allocate_values(store, (size_t)(capacity * store->view.row_bytes), &p, err);
-    if (status == GS_OK)
-        status = upload(call, &p.memory, sizeof p.memory, (gs_row_page *)t->on_device + at, err);
-    if (status == GS_OK)
-        t->pages[at] = p;
-    else
-        free_page(store, &p);
+    if (status == GS_OK) status = gs_row_store_enter(store, call, at, &p, err);
+    if (status != GS_OK) gs_page_free(store, &p);
     return status;
 }
 
@@ -261,7 +292,7 @@ void gs_row_store_roll_back(gs_row_store *store) {
         if (!p->removed || p->used) continue;
         page unused = *p;
         *p = (page){0};
-        free_page(store, &unused);
+        gs_page_free(store, &unused);
     }
 }
 
@@ -269,7 +300,7 @@ void gs_row_store_roll_back(gs_row_store *store) {
 static size_t bytes_of(const gs_row_store *store, const page *p) {
     size_t word_bytes = p->dropped ? 2 * sizeof(uint64_t) + sizeof(gs_rank_word) : sizeof(uint64_t);
     size_t words = (size_t)gs_ceil_div(p->dropped ? p->used : p->capacity, 64);
-    size_t row_bytes = store->disk ? 0 : (size_t)(p->capacity * store->view.row_bytes);
+    size_t row_bytes = is_in_files(store) ? 0 : (size_t)(p->capacity * store->view.row_bytes);
     return p->removed ? row_bytes + words * word_bytes : 0;
 }
 
@@ -309,7 +340,7 @@ static gs_status close_up(const gs_row_store *store, const gs_call *call, const 
     gs_status status =
         positions && ranks ? allocate_values(store, row_bytes + rank_bytes, p, NULL) : GS_ERR_NOMEM;
     void *values = p->memory.values;
-    if (store->disk && status == GS_OK) {
+    if (is_in_files(store) && status == GS_OK) {
         gs_pages_ask(old->file.data, gs_page_rows_held(old) * store->view.row_bytes);
         /* The new page's checksum must not vouch for damage to the old one. */
         status = gs_row_store_verify(store, old - store->current->pages, NULL);
@@ -383,7 +414,7 @@ bool gs_row_store_compact(gs_row_store *store, const gs_call *call) {
     }
     if (status == GS_OK) status = publish(store, call, t, NULL);
     if (status != GS_OK) {
-        free_page(store, p);
+        gs_page_free(store, p);
         free_tables(store, t);
         return false;
     }
@@ -441,7 +472,7 @@ gs_status gs_row_store_move_page(gs_row_store *store, const gs_call *call, bool 
     if (status == GS_OK) {
         old->retired = old->pages[at];
     } else {
-        free_page(store, &t->pages[at]);
+        gs_page_free(store, &t->pages[at]);
         free_tables(store, t);
     }
     return status;

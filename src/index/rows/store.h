@@ -20,9 +20,10 @@ typedef struct gs_row_store gs_row_store;
 GS_NODISCARD gs_status gs_row_store_create(gs_context *context, gs_row_format format,
                                            gs_row_store **out, gs_error *err);
 void gs_row_store_free(gs_row_store *store);
-/* Has an empty store on the CPU make its pages as files. The disk outlives it. */
+/* Has an empty store make its pages as files. The disk outlives it. A card that cannot use rows in
+ * a file has them in pinned host memory, and then only files that are kept get a copy. */
 void gs_row_store_put_on_disk(gs_row_store *store, gs_disk *disk, gs_row_format format);
-gs_disk *gs_row_store_disk(const gs_row_store *store); /* or NULL */
+gs_disk *gs_row_store_disk(const gs_row_store *store); /* for the codes; NULL on a card */
 /* Gives an empty store rows that the caller keeps, in host memory that its device can read,
  * numbered from 0. Only a store on a disk can change afterwards. */
 GS_NODISCARD gs_status gs_row_store_borrow(gs_row_store *store, const gs_call *call,
@@ -86,6 +87,8 @@ GS_NODISCARD gs_status gs_row_store_reopen(gs_row_store *store, const gs_call *c
 GS_NODISCARD bool gs_row_store_claim(gs_row_store *store, int64_t number);
 /* Compares the rows of a page that have been synced with their checksum. */
 GS_NODISCARD gs_status gs_row_store_verify(const gs_row_store *store, int64_t page, gs_error *err);
+/* Verifies a reopened page, and readies its rows for the device to read. */
+GS_NODISCARD gs_status gs_row_store_load_page(gs_row_store *store, int64_t page, gs_error *err);
 /* Deletes the files that no page has. */
 void gs_row_store_prune(gs_row_store *store);
 

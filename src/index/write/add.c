@@ -170,20 +170,31 @@ static gs_transaction begin(const addition *a) {
     return transaction;
 }
 
+static gs_status make_room_on_card(addition *a, gs_error *err) {
+    gs_history history = begin(a).history;
+    int64_t rows = a->index->inverted->rows, count = a->reader->count;
+    /* A refit that can be put off changes no answer, so it is not worth the rows' place on a card.
+     */
+    bool must_recode = lists_due(a, &history) > 0 || (history.until_fit == 0 && count >= rows);
+    bool had_codes = !a->index->bit_codes_only;
+    gs_status status =
+        gs_place_rows(a->index, a->reader->work, count, count + (must_recode ? rows : 0), err);
+    bool has_new_lists = had_codes && a->index->bit_codes_only;
+    if (status != GS_OK || !has_new_lists || a->replaced_count == 0) return status;
+    gs_free(a->replaced);
+    a->replaced = NULL;
+    a->replaced_count = 0;
+    return find_present(a, err);
+}
+
 static gs_status prepare(const addition *a, gs_transaction *transaction, gs_error *err) {
     int64_t lists = lists_due(a, &transaction->history), rows = a->index->inverted->rows;
     int64_t count = a->reader->count;
-    bool appends = lists == 0 && transaction->history.until_fit > 0;
-    /* A refit that can be put off changes no answer, so it is not worth the rows' place on a card.
-     */
-    bool must_recode = !appends && (lists > 0 || count >= rows);
-    gs_status status =
-        gs_place_rows(a->index, transaction->work, count, count + (must_recode ? rows : 0), err);
-    if (status != GS_OK) return status;
-    if (appends) return prepare_append(a, transaction, err);
+    if (lists == 0 && transaction->history.until_fit > 0)
+        return prepare_append(a, transaction, err);
 
     gs_error reason;
-    status = prepare_rebuild(a, transaction, lists, &reason);
+    gs_status status = prepare_rebuild(a, transaction, lists, &reason);
     if ((status != GS_ERR_NOMEM && status != GS_ERR_NO_SPACE) || count >= rows) {
         if (status != GS_OK && err) *err = reason;
         return status;
@@ -203,6 +214,7 @@ static gs_status add_rows(addition *a, gs_error *err) {
     gs_transform *fitted = NULL;
     if (status == GS_OK && !a->reader->refs)
         status = gs_index_attach_transform(a->index, a->reader, &fitted, err);
+    if (status == GS_OK) status = make_room_on_card(a, err);
     gs_transaction transaction = begin(a);
     if (status == GS_OK) status = prepare(a, &transaction, err);
     transaction.transform = fitted;

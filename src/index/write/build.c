@@ -140,6 +140,7 @@ gs_status gs_inverted_lists_build(const gs_index *index, gs_row_reader *readers,
         return status;
     }
     gs_inverted_lists *inverted = NULL;
+    gs_place_codes(index, codec);
     status = gs_inverted_lists_create(context, index->store, codec, centroids, &inverted, err);
     if (status == GS_OK) status = gs_centroids_anchor(readers->work, centroids, err);
     if (status == GS_OK) status = fill(inverted, readers, reader_count, err);

@@ -37,4 +37,10 @@ GS_NODISCARD gs_status gs_inverted_lists_build(const gs_index *index, gs_row_rea
 GS_NODISCARD gs_status gs_assign_lists(const gs_centroids *centroids, gs_row_reader *reader,
                                        int64_t **owned, gs_error *err);
 
+/* Call it with each new codec of an index's lists, before they have a segment. placement.c decides
+ * which codes a card keeps. */
+static inline void gs_place_codes(const gs_index *index, gs_codec *codec) {
+    if (index->bit_codes_only) index->call.context->backend->keep_only_bit_codes(codec);
+}
+
 #endif

@@ -64,7 +64,7 @@ static gs_index_info info_of(const gs_index *index) {
 /* The caller frees it. */
 static gs_index *create_in(const char *folder, bool keeps_rows, gs_index_options options) {
     options.struct_size = sizeof options;
-    options.dim = DIM;
+    if (!options.dim) options.dim = DIM;
     options.on_disk = true;
     options.folder = folder;
     options.keeps_rows = keeps_rows;
@@ -93,10 +93,17 @@ static void checkpoint(gs_index *index, const char *folder) {
     gs_index_prune_folder(index);
 }
 
-static gs_status reopen(const char *folder, gs_index **out) {
-    gs_open_options options = {
-        .struct_size = sizeof options, .on_disk = true, .folder = folder, .keeps_rows = true};
+static gs_status reopen_on(const char *device, const char *folder, gs_index **out) {
+    gs_open_options options = {.struct_size = sizeof options,
+                               .device = device,
+                               .on_disk = true,
+                               .folder = folder,
+                               .keeps_rows = true};
     return gs_index_load(path_in(folder, "checkpoint"), &options, out, &trial.err);
+}
+
+static gs_status reopen(const char *folder, gs_index **out) {
+    return reopen_on(NULL, folder, out);
 }
 
 static void free_held(void *index) {
@@ -303,6 +310,74 @@ CHECK(on_disk, checkpoint_reopens_as_it_was_whatever_came_after_it) {
             memory = image_open(image_of(memory), FROM_STREAM);
         }
     }
+}
+
+/* The emulator's first card has the rows in pinned memory. The second uses them in their files,
+ * unless it must pad them. Each device goes on from the checkpoint of the one before. */
+CHECK(on_disk, checkpoint_moves_between_devices) {
+    if (!runs_on_emulator()) SKIP("it needs the emulator's two cards");
+    static bool has_opened_second; /* a card's record lasts as long as the process */
+    trial.keeps_blocks = !has_opened_second;
+    has_opened_second = true;
+    const char *const devices[] = {"cuda:0", "cpu", "cuda:1", "cuda:0", "cuda:1", "cpu"};
+    const struct {
+        gs_dtype storage;
+        int64_t columns;
+    } cases[] = {{GS_F32, 24}, {GS_F16, 21}, {GS_I8, 24}, {GS_I8, 21}, {GS_BIT, 8}, {GS_BIT, 5}};
+    enum { STEP = 100 };
+    for (int64_t i = 0; i < COUNT_OF(cases); i++) {
+        size_t mark = trial_mark();
+        int64_t columns = cases[i].columns;
+        bool is_bits = cases[i].storage == GS_BIT;
+        gs_index_options options = {.kind = kind,
+                                    .storage = cases[i].storage,
+                                    .metric = is_bits ? GS_METRIC_HAMMING : GS_METRIC_L2,
+                                    .dim = is_bits ? 8 * columns : columns,
+                                    .lists = kind == GS_KIND_IVF ? 2 : 0,
+                                    .device = "cpu"};
+        gs_index *memory = index_created(options);
+        const char *folder = new_folder();
+        options.device = devices[0];
+        gs_index **disk = hold(create_in(folder, true, options));
+        for (int turn = 1; turn < COUNT_OF(devices); turn++) {
+            trial_note("case %" PRId64 ", turn %d", i, turn);
+            /* Unsigned bytes suit every storage, and under i8 their padding is not the code 0. */
+            matrix rows = matrix_zeros(STEP, columns);
+            for (int64_t at = 0; at < STEP * columns; at++)
+                rows.values[at] = (float)random_below(256);
+            id_list gone = ids_counting(turn, 2, turn % 2 * turn * STEP / 2);
+            for (int side = 0; side < 2; side++) {
+                add(side ? memory : *disk, rows);
+                remove_ids(side ? memory : *disk, gone);
+            }
+            checkpoint(*disk, folder);
+            add(*disk, matrix_slice(rows, 0, 3));
+            gs_index_free(*disk);
+            *disk = NULL;
+            REQUIRE_OK(reopen_on(devices[turn], folder, disk));
+            gs_index_info info = info_of(*disk);
+            REQUIRE(info.on_disk && info.rows_on_host == (devices[turn][1] == 'u'),
+                    "it is elsewhere");
+            require_same_index(*disk, memory, matrix_slice(rows, 0, 2));
+        }
+        trial_release(mark);
+    }
+}
+
+CHECK_FLAT(on_disk, card_pins_only_rows_that_it_cannot_use_in_a_file) {
+    if (!runs_on_emulator()) SKIP("it needs the emulator's two cards");
+    enum { ROWS = 1024, BYTES = ROWS * DIM * (int)sizeof(float) };
+    trial.keeps_blocks = true; /* a card's record lasts as long as the process */
+    gs_index_info infos[2];
+    for (int i = 0; i < 2; i++) {
+        gs_index_options options = {.device = i ? "cuda:1" : "cuda:0"};
+        gs_index *index = index_owned(create_in(new_folder(), false, options));
+        add(index, matrix_random(NORMAL, ROWS, DIM));
+        infos[i] = info_of(index);
+    }
+    REQUIRE_EQ((int64_t)infos[0].disk_bytes, 0);
+    REQUIRE_EQ((int64_t)infos[1].disk_bytes, BYTES);
+    REQUIRE_EQ((int64_t)(infos[0].bytes - infos[1].bytes), BYTES);
 }
 
 CHECK(on_disk, checkpoint_is_small_and_gives_back_the_space_of_removed_rows) {

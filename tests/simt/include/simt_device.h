@@ -108,12 +108,6 @@ T __shfl_up_sync(unsigned mask, T value, unsigned by, int width = 32, SIMT_LINE)
     return simt::shuffle(mask, value, source < (lane & -width) ? lane : source, line);
 }
 
-template <class T>
-T __shfl_down_sync(unsigned mask, T value, unsigned by, int width = 32, SIMT_LINE) {
-    const int lane = simt::lane(), source = lane + int(by);
-    return simt::shuffle(mask, value, source > (lane | (width - 1)) ? lane : source, line);
-}
-
 inline unsigned __ballot_sync(unsigned mask, int predicate, SIMT_LINE) {
     return unsigned(SIMT_MACHINE.meet_warp(mask, predicate != 0, simt::kVote, line));
 }
