@@ -19,6 +19,10 @@
 #define QUERIES_TO_OUTRUN_MEMORY 16    /* with fewer, reading the rows is what costs */
 #define FLAT_SHARE_BYTES (256 << 10)   /* of queries and heaps, which stay in the L2 cache */
 #define DEFAULT_THREAD_BYTES ((size_t)16 << 20)
+/* Sorting by counting beats a heap once k is this share of the rows. Its counts lie on the stack.
+ */
+#define ROWS_A_HIT_TO_COUNT 64
+#define MOST_BITS_TO_COUNT 4096
 
 typedef struct scan {
     const gs_scan_job *job;
@@ -127,12 +131,14 @@ static gs_status scan_probed_lists(scanner *s, gs_error *err) {
 static void start_queries(scanner *s, gs_hit *entries) {
     const gs_scan_job *job = s->scan->job;
     int64_t k = s->scan->k, lines = s->scan->lines, dim = job->codec->format.dim;
-    int32_t limit =
-        job->range ? (int32_t)floorf(fminf(fmaxf(job->range->worst, -1), GS_MAX_DIM)) : GS_MAX_DIM;
     const gs_row_kernels *kernels = gs_kernels_get().rows;
     memset(s->words, 0, (size_t)(s->share.count * lines) * sizeof *s->words);
     for (int64_t i = 0; i < s->share.count; i++) {
-        s->queries[i] = (query){{entries + i * k, 0, k}, limit};
+        float worst = job->range   ? job->range->worst
+                      : job->worst ? job->worst[s->share.first + i]
+                                   : INFINITY;
+        s->queries[i] =
+            (query){{entries + i * k, 0, k}, (int32_t)floorf(fminf(fmaxf(worst, -1), GS_MAX_DIM))};
         kernels->pack(GS_BIT, (const float *)job->queries.data + (s->share.first + i) * dim, dim,
                       s->words + i * lines);
     }
@@ -145,6 +151,52 @@ static void write_results(const scanner *s) {
         for (int64_t rank = 0, at = (s->share.first + i) * k; rank < k; rank++, at++) {
             s->share.keys[at] = rank < best->count ? (float)best->entries[rank].key : INFINITY;
             s->share.ids[at] = rank < best->count ? best->entries[rank].id : -1;
+        }
+    }
+}
+
+/* The one segment of a scan that wants a large share of its rows, as a deep ranking of centroids
+ * does; or NULL. Its ids rise, so that rows at one distance are already in order. */
+static const gs_segment_view *segment_to_count(const scanner *s) {
+    const gs_scan_job *job = s->scan->job;
+    if (job->probes || job->list_count != 1 || job->lists->count != 1 || s->share.parts > 1 ||
+        32 * s->scan->lines > MOST_BITS_TO_COUNT)
+        return NULL;
+    const gs_segment_view *view = job->lists->views;
+    if (view->skip || view->rows < s->scan->k ||
+        view->rows > gs_min(ROWS_A_HIT_TO_COUNT * s->scan->k, INT32_MAX))
+        return NULL;
+    for (int64_t row = 1; row < view->rows; row++)
+        if (view->segment->ids[row] < view->segment->ids[row - 1]) return NULL;
+    return view;
+}
+
+/* Counts the rows at each distance, and then goes over them again to put each in its place. */
+static void sort_by_counting(const scanner *s, const gs_segment_view *view, int64_t member) {
+    const scan *all = s->scan;
+    const uint32_t *words = s->words + member * all->lines;
+    gs_hamming_rows rows = {view->segment->panels, NULL, view->rows, all->lines, false};
+    gs_hamming_block block;
+    int32_t places[MOST_BITS_TO_COUNT + 1], limit = (int32_t)(32 * all->lines);
+    memset(places, 0, (size_t)(limit + 1) * sizeof *places);
+    for (int64_t row = 0; (row = all->find(&rows, row, words, limit, &block)) < rows.end;
+         row += GS_HAMMING_BLOCK_ROWS)
+        for (int64_t i = 0, count = gs_min(rows.end - row, GS_HAMMING_BLOCK_ROWS); i < count; i++)
+            places[block.distances[i]]++;
+    limit = -1;
+    for (int32_t nearer = 0, count; nearer < all->k; nearer += count) {
+        count = places[++limit];
+        places[limit] = nearer;
+    }
+    int64_t first = (s->share.first + member) * all->k;
+    for (int64_t row = 0; (row = all->find(&rows, row, words, limit, &block)) < rows.end;
+         row += GS_HAMMING_BLOCK_ROWS) {
+        for (uint64_t found = block.found; found; found &= found - 1) {
+            int at = __builtin_ctzll(found);
+            int64_t rank = places[block.distances[at]]++;
+            if (rank >= all->k) continue;
+            s->share.keys[first + rank] = (float)block.distances[at];
+            s->share.ids[first + rank] = view->segment->ids[row + at];
         }
     }
 }
@@ -168,11 +220,18 @@ static gs_status run_share(void *user, gs_share share, int worker, gs_error *err
     s.words = (uint32_t *)(entries + share.count * all->k);
     start_queries(&s, entries);
     gs_status status = GS_OK;
-    if (all->job->probes)
-        status = scan_probed_lists(&s, err);
-    else
-        scan_every_list(&s);
-    write_results(&s);
+    const gs_segment_view *counted = all->k > 0 ? segment_to_count(&s) : NULL;
+    if (counted) {
+        for (int64_t i = 0; i < share.count; i++)
+            sort_by_counting(&s, counted, i);
+        s.rows_met = share.count * counted->rows;
+    } else {
+        if (all->job->probes)
+            status = scan_probed_lists(&s, err);
+        else
+            scan_every_list(&s);
+        write_results(&s);
+    }
     atomic_fetch_add(&all->rows_met, s.rows_met);
     gs_free(s.visits);
     return status;

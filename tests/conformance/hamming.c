@@ -166,6 +166,20 @@ CHECK(hamming, in_many_rows) {
                         ask(s->index, queries, (request){.k = 20}));
 }
 
+/* The CPU sorts so large a share by counting, if the ids rise. With one byte, most rows tie. */
+CHECK_FLAT(hamming, ranks_a_large_share_of_the_rows) {
+    enum { ROWS = 203 };
+    for (int64_t bytes = 1; bytes <= 33; bytes += 32) {
+        matrix rows = bit_rows(ROWS, bytes, 5, 8);
+        for (int64_t step = -2; step <= 2; step += 4) {
+            subject *s = subject_of(bit_options(kind, bytes), rows, ids_counting(1000, step, ROWS));
+            const int64_t ks[] = {4, 64, ROWS - 1, ROWS, ROWS + 1};
+            for (int64_t i = 0; i < COUNT_OF(ks); i++)
+                search(s, matrix_sample(rows, 3), (request){.k = ks[i]});
+        }
+    }
+}
+
 /* With the centres this far apart, lists that follow them hold all of a query's neighbours. */
 CHECK_IVF(hamming, lists_follow_the_rows_and_reach_the_recall) {
     int64_t queries = scaled(200, 20), count = scaled(8000, 1100), near_hits = 0, asked_hits = 0;

@@ -26,6 +26,7 @@ typedef struct rounds {
     /* [2, queries, depth] and a row more: the best so far, the last round's, and room to merge. */
     float *keys;
     int64_t *ids;
+    float *worst; /* each query's last of the best, as a distance */
     progress *progress;
     bool *finished;
     float sign; /* turns a value into a key */
@@ -37,7 +38,7 @@ static int64_t depth_for(const gs_probe_rule *rule, int64_t k) {
 }
 
 int64_t gs_rounds_bytes(const gs_probe_rule *rule, int64_t k) {
-    return 24 * depth_for(rule, k) + (int64_t)sizeof(progress) +
+    return 24 * depth_for(rule, k) + (int64_t)(sizeof(progress) + sizeof(float)) +
            gs_probe_bytes(8 * (int64_t)FIRST_LISTS);
 }
 
@@ -46,6 +47,7 @@ static int64_t merge_round(const rounds *r, int64_t query) {
     int64_t depth = r->depth, stride = r->queries * depth, entered = 0;
     float *best = r->keys + query * depth, *fresh = best + stride, *merged = r->keys + 2 * stride;
     int64_t *best_ids = r->ids + query * depth, *merged_ids = r->ids + 2 * stride;
+    if (best_ids[stride] < 0) return 0;
     for (int64_t i = 0; i < depth; i++)
         fresh[i] *= r->sign;
     gs_merge_sorted(best, best_ids, 2, stride, depth, merged, merged_ids);
@@ -103,6 +105,9 @@ static gs_status scan_round(const rounds *r, const gs_work *work, const gs_probe
     gs_status status = job.range ? gs_work_scan(work, &job, err) : GS_OK;
     if (status == GS_OK && job.range) status = gs_range_check(job.range, err);
     job.range = NULL;
+    job.worst = r->worst;
+    for (int64_t query = 0; query < r->queries; query++)
+        r->worst[query] = r->sign * r->keys[(query + 1) * r->depth - 1];
     job.distances = gs_view_matrix(r->keys + r->queries * r->depth, GS_F32, r->queries, r->depth);
     job.ids = gs_view_matrix(r->ids + r->queries * r->depth, GS_I64, r->queries, r->depth);
     return status == GS_OK ? gs_work_scan(work, &job, err) : status;
@@ -138,10 +143,11 @@ gs_status gs_rounds_search(const gs_probe_rule *rule, const gs_work *work, const
                 depth,
                 gs_alloc(cells, sizeof(float)),
                 gs_alloc(cells, sizeof(int64_t)),
+                gs_alloc(queries, sizeof(float)),
                 gs_alloc_zeroed(queries, sizeof(progress)),
                 gs_alloc_zeroed(queries, sizeof(bool)),
                 gs_metric_type_of(job->codec->format.metric)->largest_is_best ? -1.0f : 1.0f};
-    gs_status status = r.keys && r.ids && r.progress && r.finished
+    gs_status status = r.keys && r.ids && r.worst && r.progress && r.finished
                            ? GS_OK
                            : gs_fail_nomem(err, "a search's working memory");
     for (int64_t i = 0; status == GS_OK && i < queries * depth; i++) {
@@ -155,6 +161,7 @@ gs_status gs_rounds_search(const gs_probe_rule *rule, const gs_work *work, const
     }
     gs_free(r.keys);
     gs_free(r.ids);
+    gs_free(r.worst);
     gs_free(r.progress);
     gs_free(r.finished);
     return status;
