@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/hash.h"
+#include "base/prefetch.h"
 #include <string.h>
 
 #define SERIAL_BITS 40
@@ -57,8 +58,8 @@ bool gs_id_map_find(const gs_id_map *map, const gs_inverted_lists *inverted, int
 /* Starts loading what a coming find or insert will read. */
 static void prefetch_entry(const gs_id_map *map, int64_t id) {
     int64_t at = gs_hash_home(gs_hash_id(map, id), map->capacity);
-    __builtin_prefetch(&map->tags[at]);
-    __builtin_prefetch(&map->addresses[at]);
+    gs_prefetch(&map->tags[at]);
+    gs_prefetch(&map->addresses[at]);
 }
 
 /* The first entry with the id's tag is nearly always its own. */
@@ -69,7 +70,7 @@ static void prefetch_row(const gs_id_map *map, const gs_inverted_lists *inverted
         at = gs_hash_next(at, map->capacity);
     if (map->tags[at] == EMPTY) return;
     gs_row_ref ref = gs_inverted_lists_ref(inverted, position_of(inverted, map->addresses[at]));
-    __builtin_prefetch(&ref.segment->ids[ref.row]);
+    gs_prefetch(&ref.segment->ids[ref.row]);
 }
 
 int64_t gs_id_map_find_all(const gs_id_map *map, const gs_inverted_lists *inverted,
