@@ -20,7 +20,7 @@ typedef struct gs_faiss_info {
     int64_t nprobe; /* 0 for Flat */
     gs_faiss_id_map id_map;
     bool retrained; /* its lists did not fit its metric, and were replaced */
-    gs_dtype codes; /* of a value in the file: GS_F32, GS_F16, GS_BF16, or GS_U8 for SQ8 */
+    gs_dtype codes; /* of a value in the file: GS_F32, GS_F16, GS_BF16, or GS_U8 for SQ8 and bits */
 } gs_faiss_info;
 #define GS_FAISS_INFO_INIT GS_OPTIONS_INIT(gs_faiss_info)
 
@@ -42,7 +42,7 @@ typedef struct gs_faiss_import_options {
 } gs_faiss_import_options;
 #define GS_FAISS_IMPORT_OPTIONS_INIT GS_OPTIONS_INIT(gs_faiss_import_options)
 
-/* Reads Flat and IVF, in f32, SQ8, SQfp16 or SQbf16, bare or inside an id map or an L2
+/* Reads Flat and IVF, in f32, SQ8, SQfp16, SQbf16 or bits, bare or inside an id map or an L2
  * normalisation. Of an HNSW Flat index it reads the rows, as a Flat one.
  * Ids, centroids and lists are kept, so the same nprobe searches the same rows. Only where the
  * file's quantizer would pick other lists than the index's metric are new ones trained: as many, or

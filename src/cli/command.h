@@ -68,6 +68,7 @@ struct gs_args {
     unsigned settings_used;     /* the input options that the vectors file took, as bits */
     char disk_folder[PATH_MAX]; /* where its index keeps its rows (disk.h); empty: in memory */
     double disk_room;           /* the bytes that were free there when the command began */
+    bool writes_faiss;          /* so its working files stay until the output is whole */
 };
 
 /* argv[0] is the command's name. */

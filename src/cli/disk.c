@@ -16,10 +16,12 @@
 #define LEAST_BYTES 16e6
 /* An index may take this many times the bytes of its input, which can hold a byte a value. */
 #define MOST_GROWTH 8
-/* The working files shrink as the new file grows. Together they take at most this many times that
- * file, and these bytes of pages that are partly saved. */
-#define DISK_FACTOR 1.25
+/* The working files shrink as the new file grows. Beside that file they take at most this share of
+ * the rows that are added, and these bytes of pages that are partly saved. */
+#define WORKING_SHARE 0.25
 #define SPARE_BYTES 512e6
+/* An add also makes room to grow, which is less than this share of the index. */
+#define GROWTH_SHARE 0.125
 /* A row's id, and the terms of its codes. */
 #define OTHER_BYTES_A_ROW 32
 
@@ -86,6 +88,12 @@ void gs_cli_choose_disk(gs_args *args, int inputs, const char *output) {
     }
 }
 
+bool gs_cli_imports_on_disk(const gs_args *args) {
+    double bytes = input_bytes(args, 1);
+    if (!args->disk_folder[0] || isinf(bytes)) return false;
+    return bytes * MOST_GROWTH < args->disk_room || 2 * bytes > memory_of((gs_device){0});
+}
+
 static gs_row_format format_of(const gs_index_info *info) {
     return (gs_row_format){.dim = info->storage == GS_BIT ? info->columns : info->stored_dim,
                            .storage = info->storage};
@@ -94,11 +102,13 @@ static gs_row_format format_of(const gs_index_info *info) {
 void gs_cli_review_disk(gs_args *args, const gs_index_info *info, int64_t more) {
     gs_row_format format = format_of(info);
     int64_t codes = (gs_row_type_of(format)->is_code ? 0 : format.dim) + format.dim / 8;
-    double bytes = ((double)info->rows + (double)more) *
-                   (double)(gs_row_bytes(format) + codes + OTHER_BYTES_A_ROW);
+    double row_bytes = (double)(gs_row_bytes(format) + codes + OTHER_BYTES_A_ROW);
+    double added = (double)more * row_bytes, bytes = (double)info->rows * row_bytes + added;
+    double working = added * (args->writes_faiss ? 1 : WORKING_SHARE) +
+                     fmin(added + bytes * GROWTH_SHARE, SPARE_BYTES);
     /* Training may scatter the rows that are in working files already, and then those files go
      * only near the end of the save. */
-    double wanted = bytes * DISK_FACTOR + fmin(bytes, SPARE_BYTES) + (double)info->disk_bytes;
+    double wanted = bytes + working + (double)info->disk_bytes;
     if (wanted > args->disk_room && bytes < memory_of((gs_device){0})) args->disk_folder[0] = '\0';
 }
 
@@ -122,8 +132,9 @@ gs_status gs_cli_check_room(const gs_args *args, const gs_index_info *info, int6
                             gs_error *err) {
     /* The codes are left out, since a projection can make them small. */
     double bytes = (double)rows * (double)gs_row_bytes(format_of(info));
-    if (!info->on_disk || bytes <= args->disk_room || bytes < memory_of((gs_device){0}))
-        return GS_OK;
+    if (!info->on_disk || bytes < memory_of((gs_device){0})) return GS_OK;
+    if (args->writes_faiss) bytes *= 2;
+    if (bytes <= args->disk_room) return GS_OK;
     return gs_fail(err, GS_ERR_NO_SPACE,
                    "%" PRId64 " rows need at least %.1f GB in %.200s, and %.1f GB are free%s", rows,
                    bytes / 1e9, args->disk_folder, args->disk_room / 1e9,

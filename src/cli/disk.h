@@ -8,6 +8,9 @@
 /* Sets args->disk_folder, to the folder of output, if its first inputs operands are large and that
  * folder can have working files. */
 void gs_cli_choose_disk(gs_args *args, int inputs, const char *output);
+/* Whether the first operand should go to args->disk_folder if it is a FAISS file. Such a file is
+ * imported as it is opened, before the next two functions can see what it holds. */
+bool gs_cli_imports_on_disk(const gs_args *args);
 /* Clears args->disk_folder if the disk may be too small for such an index with more rows, and
  * memory is not. */
 void gs_cli_review_disk(gs_args *args, const gs_index_info *info, int64_t more);

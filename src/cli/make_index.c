@@ -31,8 +31,10 @@ static gs_status fail_transformed(const char *option, const char *name, const gs
 
 static gs_status rebuild(gs_args *args, const gs_index *loaded, gs_index_info info,
                          const gs_index_options *wanted, gs_index **out, gs_error *err) {
+    int64_t rows = info.rows;
     info.storage = wanted->storage;
-    gs_cli_review_disk(args, &info, 0);
+    info.rows = 0; /* every row is written anew */
+    gs_cli_review_disk(args, &info, rows);
     bool on_disk = args->disk_folder[0];
     gs_rebuild_options options = {.struct_size = sizeof options,
                                   .kind = wanted->kind,
@@ -56,6 +58,7 @@ static gs_status open_input(gs_args *args, const char *path, const gs_index_opti
     gs_status status = gs_cli_open_options(args, &load.open, err);
     if (status != GS_OK) return status;
     load.open.mmap = gs_args_has(args, "mmap") || load.open.on_disk;
+    load.imports_on_disk = gs_cli_imports_on_disk(args);
     if (gs_args_has(args, "storage")) load.storage = &wanted->storage;
     if (wanted->metric_text && gs_metric_parse(wanted->metric_text, &metric, NULL) == GS_OK)
         load.metric = &metric;

@@ -20,8 +20,8 @@ typedef struct gs_index_maker {
 GS_NODISCARD gs_status gs_index_maker_open(gs_args *args, const char *path, bool may_rebuild,
                                            gs_index_maker *maker, gs_error *err);
 GS_NODISCARD gs_status gs_index_maker_fill(gs_args *args, gs_index_maker *maker, gs_error *err);
-/* Fills the index, writes it and frees it, saying what a FAISS file cannot keep. nprobe may be 0.
- */
+/* Fills the index and writes it, after which only maker->info may be used. It says what a FAISS
+ * file cannot keep. nprobe may be 0. */
 GS_NODISCARD gs_status gs_index_maker_write(gs_args *args, gs_index_maker *maker, const char *path,
                                             bool faiss, int64_t nprobe, gs_error *err);
 void gs_index_maker_release(gs_index_maker *maker);

@@ -50,6 +50,7 @@ typedef struct gs_input_index_options {
     uint64_t seed; /* these three are for FAISS files, as in gs_faiss_import_options */
     const gs_metric *metric;
     const gs_dtype *storage;
+    bool imports_on_disk; /* a FAISS file's rows go to open.folder */
 } gs_input_index_options;
 
 /* The ids of the collection that the rows, or a list of ids, are for. */

@@ -79,15 +79,18 @@ def test_a_fault_in_any_of_several_files_writes_nothing():
     assert info("x.gsi")["rows"] == 5
 
 
-def test_rows_that_the_disk_cannot_hold_are_refused_at_once():
-    disk = os.statvfs(".")
-    rows, dim = disk.f_bavail * disk.f_frsize // 4096 + 10**6, 4096
+@pytest.mark.parametrize(("output", "share"), [("x.gsi", 4), ("x.faiss", 0.75)])
+def test_rows_that_the_disk_cannot_hold_are_refused_at_once(output, share):
+    """The rows take this share of the free disk. A FAISS file lies beside all the working files."""
+    disk, dim = os.statvfs("."), 4096
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE")
+    rows = int(max(disk.f_bavail * disk.f_frsize * share, memory)) // (4 * dim) + 1
     if not disk.f_blocks or rows >= 2**31:
         pytest.skip("this disk has no size that a file could pass")
     with Path("sparse.u8bin").open("wb") as file:
         file.write(np.array([rows, dim], "<u4").tobytes())
         file.truncate(8 + rows * dim)
-    message = refusal("build", "sparse.u8bin", "-o", "x.gsi", *CPU)
+    message = refusal("build", "sparse.u8bin", "-o", output, *CPU)
     Path("sparse.u8bin").unlink()
     assert f"{rows} rows need at least" in message
 
@@ -130,4 +133,26 @@ def test_an_add_needs_no_working_copy_of_the_rows():
     run("add", "x.gsi", save("extra.npy", rows[-100:]), *CPU, **within(150))
     assert resource.getrusage(resource.RUSAGE_CHILDREN).ru_oublock - before < 1.2 * most
     run("verify", "x.gsi")
+    assert np.array_equal(read("x.gsi"), rows)
+
+
+@pytest.mark.skipif(SANITIZED, reason="a sanitizer's shadow memory counts toward the cap")
+def test_an_add_loads_no_rows_where_the_disk_has_little_more_than_a_second_file():
+    rows = np.random.default_rng(0).integers(256, size=(150_000, 256), dtype=np.uint8)
+    run("build", save("base.npy", rows[:-100]), "-o", "x.gsi", *CPU)
+    script = (
+        f'cp x.gsi disk; "$0" add disk/x.gsi {save("extra.npy", rows[-100:])} '
+        "--device cpu --threads 1; cp disk/x.gsi ."
+    )
+    on_small_disk(int(2.3 * Path("x.gsi").stat().st_size) >> 20, script, **within(150))
+    assert np.array_equal(read("x.gsi"), rows)
+
+
+@pytest.mark.skipif(SANITIZED, reason="a sanitizer's shadow memory counts toward the cap")
+def test_a_faiss_file_is_written_and_imported_with_no_memory_for_the_rows():
+    rows = np.random.default_rng(0).integers(256, size=(150_000, 256), dtype=np.uint8)
+    if shutil.disk_usage(".").free < 12 * 4 * rows.size:
+        pytest.skip("on a disk this full, the rows stay in memory")
+    run("convert", save("base.npy", rows), "x.faiss", *CPU, **within(150))
+    run("convert", "x.faiss", "x.gsi", *CPU, **within(150))
     assert np.array_equal(read("x.gsi"), rows)

@@ -32,6 +32,14 @@ def samples():
     return folder
 
 
+@pytest.fixture
+def emulator():
+    path = os.environ.get("GSEARCH_TEST_EMULATOR")
+    if not path:
+        pytest.skip("$GSEARCH_TEST_EMULATOR names no build of the CUDA emulator")
+    return path
+
+
 @pytest.fixture(scope="session")
 def url(tmp_path_factory):
     with serving(tmp_path_factory.mktemp("server") / "data") as address:

@@ -1,16 +1,7 @@
 import os
 from pathlib import Path
 
-import pytest
 from support import run_python
-
-
-@pytest.fixture
-def emulator():
-    path = os.environ.get("GSEARCH_TEST_EMULATOR")
-    if not path:
-        pytest.skip("$GSEARCH_TEST_EMULATOR names no build of the CUDA emulator")
-    return path
 
 
 def test_cuda_arrays_on_the_emulator(emulator):

@@ -435,3 +435,18 @@ def test_shards_on_disk_answer_as_one_index_through_a_save_and_a_crash(rows, que
     with ShardedIndex.load(tmp_path / "saved", shards=1, **place) as index:
         assert_same_answers(index, single, queries)
         assert index.info().on_disk
+
+
+def test_shards_on_disk_run_on_a_card_that_is_asked_for(rows, queries, tmp_path, emulator):
+    options = {"num_gpus": 0, "runtime_env": {"env_vars": {"GSEARCH_CUDA_MODULE": emulator}}}
+    place = {"device": "cuda", "on_disk": True, "folder": tmp_path, "actor_options": options}
+    single, queries = filled(rows), queries[:3]
+    with ShardedIndex(6, shards=2, **place) as index:
+        index.add(rows)
+        assert index.remove([3, 5]) == single.remove([3, 5])
+        assert_same_answers(index, single, queries)
+        index.save(tmp_path / "saved")
+    with ShardedIndex.load(tmp_path / "saved", shards=1, **place) as index:
+        assert_same_answers(index, single, queries)
+        (info,) = index.shard_info()
+        assert (info.device, info.on_disk, info.rows_on_host) == ("cuda:0", True, True)

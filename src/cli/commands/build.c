@@ -56,6 +56,7 @@ static gs_status run(gs_args *args, gs_error *err) {
     int lock = -1;
     int64_t rows = 0;
     bool in_place = gs_cli_is_same_file(args->operands[0], path);
+    args->writes_faiss = faiss;
     gs_cli_choose_disk(args, args->operand_count, path);
     gs_status status = check_several(args, path, err);
     if (status == GS_OK) status = gs_cli_lock(path, in_place, &lock, err);

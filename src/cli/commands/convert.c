@@ -1,4 +1,5 @@
 /* gsearch convert: moves vectors between formats, and indexes to and from FAISS. */
+#include "cli/disk.h"
 #include "cli/lock.h"
 #include "cli/make_index.h"
 #include "cli/open.h"
@@ -26,10 +27,11 @@ static gs_status convert_index(gs_args *args, const gs_file_format *format, gs_e
     const char *path = args->operands[1];
     int64_t nprobe = 0;
     gs_index_maker maker = {0};
+    bool faiss = args->writes_faiss = format && format->family == GS_FAMILY_FAISS;
+    gs_cli_choose_disk(args, 1, path);
     gs_status status = gs_args_integer(args, "nprobe", 1, INT64_MAX, &nprobe, err);
     if (status == GS_OK) status = gs_index_maker_open(args, args->operands[0], true, &maker, err);
     const gs_input_info *from = status == GS_OK ? gs_input_get_info(maker.input) : NULL;
-    bool faiss = format && format->family == GS_FAMILY_FAISS;
     /* Under any other name, a FAISS index can only be meant to become ours. */
     if (status == GS_OK && !format && strcmp(from->format, "faiss") != 0) {
         faiss = strcmp(from->format, "index") == 0 && gs_name_has_extension(path, "index");

@@ -69,7 +69,8 @@ static gs_status load_ours(gs_input *input, const gs_input_index_options *option
         return GS_ERR_UNSUPPORTED;
     if (input->path) return gs_index_load(input->path, &options->open, &input->index, err);
     gs_open_options open = options->open;
-    open.mmap &= !open.on_disk; /* which can do with working files alone */
+    /* A stream cannot be mapped. With on_disk its rows go to working files instead. */
+    if (open.on_disk) open.mmap = false;
     if (open.mmap)
         return gs_fail(err, GS_ERR_INVALID, "%s: --mmap needs a plain file, not a pipe or gzip",
                        input->info.name);
@@ -96,7 +97,10 @@ static gs_status load_faiss(gs_input *input, const gs_input_index_options *given
                                        .storage = given->storage,
                                        .renumber = input->options.renumber,
                                        .info = &info,
-                                       .progress = input->options.progress};
+                                       .progress = input->options.progress,
+                                       .on_disk = given->imports_on_disk,
+                                       .folder =
+                                           given->imports_on_disk ? given->open.folder : NULL};
     gs_file_head head = gs_stream_head(input->stream);
     status = gs_faiss_import_head(&head, &input->stream->mapping, &options, &input->index, err);
     gs_index_info made = GS_INDEX_INFO_INIT;

@@ -29,8 +29,8 @@ typedef struct saver {
     gs_row_copier copier;
     int64_t label_bytes; /* summed by measure_labels */
     bool is_checkpoint;
-    bool discards; /* the index is about to be freed, so its working files can go as they are saved
-                    */
+    /* The index is about to be freed, so its working files can go as they are saved. */
+    bool discards;
     gs_error *err;
 } saver;
 

@@ -91,8 +91,8 @@ gs_status gs_row_store_sync(gs_row_store *store, gs_kept_page **out, int64_t *co
 
 int64_t gs_row_store_kept_number(const gs_row_store *store, int64_t number) {
     int64_t first = number >> store->view.shift << store->view.shift;
-    /* The store's own table of pages may be on a card, so this makes one of the row's page alone.
-     */
+    /* The store's own table of pages may be on a card, so the address is looked up in a table of
+     * one entry, which is the host's copy of the row's page. */
     gs_row_table alone = store->view;
     alone.pages = &store->current->pages[number >> store->view.shift].memory;
     return first + (gs_row_address(alone, number - first) - alone.pages->values) / alone.row_bytes;

@@ -60,8 +60,8 @@ bool gs_row_store_is_on_host(const gs_row_store *store);
 /* After a commit, frees what readers could see before it. */
 void gs_row_store_reclaim(gs_row_store *store);
 
-/* For a store that will only be freed: says that count rows of one page, of which number is one,
- * will not be read again. A working file goes with its last row. */
+/* For a store that will only be freed: says that count rows from number on, all in one page, will
+ * not be read again. A working file goes with its last row. */
 void gs_row_store_discard(gs_row_store *store, int64_t number, int64_t count);
 
 /* How many of a segment's rows from first on, at most most, lie side by side, and where on the

@@ -173,14 +173,15 @@ static gs_transaction begin(const addition *a) {
 static gs_status make_room_on_card(addition *a, gs_error *err) {
     gs_history history = begin(a).history;
     int64_t rows = a->index->inverted->rows, count = a->reader->count;
-    /* A refit that can be put off changes no answer, so it is not worth the rows' place on a card.
-     */
+    /* A refit changes no answer. One that can be put off is no reason to move the rows off a card,
+     * so its codes are not counted. */
     bool must_recode = lists_due(a, &history) > 0 || (history.until_fit == 0 && count >= rows);
     bool had_codes = !a->index->bit_codes_only;
     gs_status status =
         gs_place_rows(a->index, a->reader->work, count, count + (must_recode ? rows : 0), err);
     bool has_new_lists = had_codes && a->index->bit_codes_only;
     if (status != GS_OK || !has_new_lists || a->replaced_count == 0) return status;
+    /* The rows that leave have other positions in the new lists. */
     gs_free(a->replaced);
     a->replaced = NULL;
     a->replaced_count = 0;
