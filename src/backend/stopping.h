@@ -25,10 +25,15 @@
 /* The network is fitted up to this share of misses. Past it, the misses allowed grow more slowly
  * than those asked for. */
 #define GS_MOST_TRUSTED_MISSES 0.1
+/* The most lists of any index that the network is fitted to. With more, a lone good row has more
+ * places to lie unseen, and on hard data the misses grow about as the lists do. To measure that
+ * again, see the recall that `bench/compare.py disk --disk-rows` reports at several sizes. */
+#define GS_MOST_LISTS_SEEN 2048.0
 
-/* The share of its hits that a query may expect to miss. */
-static inline double gs_misses_for(double recall) {
-    return fmin(1 - recall, sqrt(GS_MOST_TRUSTED_MISSES * (1 - recall)));
+/* The share of its hits that a query may expect to miss, in an index of this many lists. */
+static inline double gs_misses_for(double recall, int64_t lists) {
+    return fmin(1 - recall, sqrt(GS_MOST_TRUSTED_MISSES * (1 - recall))) *
+           fmin(1, GS_MOST_LISTS_SEEN / (double)lists);
 }
 
 /* The standard errors by which an estimate must miss the threshold for its row to be dropped. */

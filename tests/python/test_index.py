@@ -273,6 +273,20 @@ def test_labels_take_what_search_returns():
     assert (index.labels(ids[1]), index.labels(ids[:0])) == (["b", "a", None], [])
 
 
+def test_the_recall_holds_with_the_lists_of_a_very_large_index():
+    """These are the lists of 17 million rows, far more than the stopping rule is fitted to."""
+    points = np.random.default_rng(0).standard_normal((100_300, 32)) / np.sqrt(np.arange(1, 33))
+    queries, rows = np.split(points.astype(np.float32), [300])
+    index = gsearch.Index(32, kind="ivf", lists=8192, device="cpu")
+    index.train(rows)
+    index.add(rows)
+    values = (rows**2).sum(axis=1) - 2 * queries @ rows.T
+    truth = np.argpartition(values, 10)[:, :10]
+    for asked in (0.9, 0.95, 0.99):
+        found = index.search(queries, 10, recall=asked)[1]
+        assert sum(map(len, map(np.intersect1d, found, truth))) / truth.size >= asked - 0.005
+
+
 @pytest.mark.parametrize("metric", ["l2", "ip"])
 def test_measured_recall_is_that_against_brute_force(rows, queries, metric):
     index = filled(rows, kind="ivf", metric=metric, lists=24)

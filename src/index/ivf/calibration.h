@@ -7,7 +7,7 @@
 
 /* Raise it with any change to the struct or to the rule of backend/stopping.h. A loader that meets
  * another version calibrates afresh. */
-#define GS_CALIBRATION_VERSION 4
+#define GS_CALIBRATION_VERSION 5
 /* The most queries that an index keeps from gs_index_calibrate. */
 #define GS_CALIBRATION_QUERIES 2048
 /* It is measured at three values each of k and of the recall. */

@@ -93,12 +93,12 @@ static gs_status run_share(void *user, gs_share share, int worker, gs_error *err
 }
 
 static gs_probing_plan plan_of(const gs_probe_rule *rule, const gs_scan_job *job) {
+    double misses = gs_misses_for(rule->recall, rule->inverted->centroids->anchors.count);
     return (gs_probing_plan){.k = gs_scan_k(job),
                              .radius = job->range ? job->range->worst : INFINITY,
                              .matches = rule->matches,
                              .errors = gs_errors_for(rule->recall),
-                             .allowed =
-                                 (float)(gs_misses_for(rule->recall) * sqrt(1 << rule->ease))};
+                             .allowed = (float)(misses * sqrt(1 << rule->ease))};
 }
 
 static gs_status probe_on_card(const gs_probe_rule *rule, const gs_work *work, gs_scan_job job,
