@@ -42,8 +42,8 @@ static size_t query_bytes(const gs_prober *p) {
 static gs_prober *prober_create(const gs_prober *model, int worker) {
     int64_t lists = model->lists, width = model->anchors->shape.width, capacity = model->capacity;
     size_t head = (size_t)gs_round_up(sizeof(gs_prober), 64);
-    gs_prober *p = gs_alloc_aligned(1, head + 64 + (size_t)lists * 3 * sizeof(float) +
-                                           (size_t)capacity * query_bytes(model));
+    gs_prober *p = gs_alloc(1, head + 64 + (size_t)lists * 3 * sizeof(float) +
+                                   (size_t)capacity * query_bytes(model));
     if (!p) return NULL;
     *p = *model;
     p->worker = worker;
