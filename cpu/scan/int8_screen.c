@@ -33,8 +33,8 @@ static void prefetch_queries(const gs_int8_screen *screen, gs_candidates *const 
                              int64_t count) {
     for (int64_t q = 0; q < count; q++) {
         gs_prefetch(queries[q]);
-        for (size_t at = 0; at < screen->code_bytes && at < PREFETCHED_CODE_BYTES; at += 64)
-            gs_prefetch(buffer_of(screen, queries[q]) + at);
+        gs_prefetch_bytes(buffer_of(screen, queries[q]),
+                          (size_t)gs_min((int64_t)screen->code_bytes, PREFETCHED_CODE_BYTES));
     }
 }
 

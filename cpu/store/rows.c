@@ -110,10 +110,9 @@ static void read_rows(const row_job *job, gs_encoder *encoder, int64_t first, in
     const gs_row_table *store = job->refs->segment->store;
     int64_t dim = job->rows.shape[1];
     for (int64_t row = first; row < end; row++) {
-        const char *ahead =
-            store && row + ROWS_AHEAD < end ? gs_row_ref_values(job->refs[row + ROWS_AHEAD]) : NULL;
-        for (int64_t at = 0; ahead && at < gs_min(store->row_bytes, BYTES_AHEAD); at += 64)
-            gs_prefetch(ahead + at);
+        if (store && row + ROWS_AHEAD < end)
+            gs_prefetch_bytes(gs_row_ref_values(job->refs[row + ROWS_AHEAD]),
+                              (size_t)gs_min(store->row_bytes, BYTES_AHEAD));
         float *out = (float *)job->rows.data + row * dim;
         const float *values = gs_row_ref_read(encoder, job->refs[row], out);
         if (values != out) memcpy(out, values, (size_t)dim * sizeof *out);
